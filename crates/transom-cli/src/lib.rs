@@ -1,0 +1,87 @@
+//! The `transom` command, as a library so that the Python package can install it too.
+
+mod arguments;
+mod bdt;
+mod delivery;
+mod document;
+mod explain;
+mod follow;
+mod grid;
+mod operators;
+mod output;
+mod progress;
+mod shell;
+mod signals;
+mod sql;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use transom::ErrorKind;
+
+use crate::terminal::say;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+/// Ranks, lag and lead, and running and rolling aggregates, over files.
+#[derive(Parser)]
+#[command(name = "transom", bin_name = "transom", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  transom sql \"SELECT *, rank() OVER (PARTITION BY sym ORDER BY price) FROM 'trades.csv'\"
+  transom rank trades.csv --partition-by sym --order-by price --rank -o ranked.xlsx";
+
+#[derive(Subcommand)]
+enum Command {
+    Sql(sql::Arguments),
+    Follow(follow::Arguments),
+    Rank(operators::Rank),
+    Aggregate(operators::Aggregate),
+    LagLead(operators::LagLead),
+    Explain(explain::Arguments),
+    Bdt(bdt::Arguments),
+}
+
+/// Runs the command, given its name and arguments, and returns its exit status: 1 if the work
+/// failed, 2 if the arguments were wrong. An interrupt ends the process.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            usage.print().ok();
+            return usage.exit_code() as u8;
+        }
+    };
+    silence_panics();
+    let outcome = match cli.command {
+        Command::Sql(arguments) => arguments.run(),
+        Command::Follow(arguments) => arguments.run(),
+        Command::Rank(arguments) => arguments.run(),
+        Command::Aggregate(arguments) => arguments.run(),
+        Command::LagLead(arguments) => arguments.run(),
+        Command::Explain(arguments) => arguments.run(),
+        Command::Bdt(arguments) => arguments.run(),
+    };
+    signals::end_if_caught();
+    let kind =
+        |error: &(dyn std::error::Error + 'static)| error.downcast_ref().map(transom::Error::kind);
+    match outcome {
+        Err(error) if kind(&*error) != Some(ErrorKind::OutputClosed) => {
+            say(format_args!("error: {error}"));
+            bdt::status(&*error).unwrap_or(1)
+        }
+        _ => 0,
+    }
+}
+
+/// The library reports a panic as an error, so a release build does not also print it.
+pub fn silence_panics() {
+    if !cfg!(debug_assertions) {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+}
