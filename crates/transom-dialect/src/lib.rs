@@ -41,7 +41,7 @@ pub fn with_dialect(
 ) -> SessionStateBuilder {
     let options = builder.config().get_or_insert_default().options_mut();
     options.sql_parser.parse_float_as_decimal = true;
-    options.execution.time_zone = Some(types::UTC.into());
+    options.execution.time_zone = types::UTC.parse().ok();
 
     builder.scalar_functions().get_or_insert_default().extend(functions::all());
     builder

@@ -298,12 +298,12 @@ impl TableProvider for FileTable {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         let columns =
-            projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+            projection.map(Vec::from).unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         self.check(&columns)?;
         let wanted = self.columnar().and_then(|files| files.parts_that_may_match(filters, session));
         let parts = (0..self.opened.parts.len()).filter(|&part| {

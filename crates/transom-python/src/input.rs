@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
-use arrow::ffi_stream::ArrowArrayStreamReader;
-use arrow_pyarrow::FromPyArrow;
+use arrow::ffi_stream::RecordBatchStreamReader;
+
 use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyCapsule, PyDict, PyList, PyTuple};
 use transom::{ReadOptions, Source};
 
 use crate::error::{call, error};
@@ -40,7 +40,7 @@ pub fn is_arrow(data: &Bound<PyAny>) -> PyResult<bool> {
 
 pub fn batches(data: &Bound<PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
     let py = data.py();
-    let reader = ArrowArrayStreamReader::from_pyarrow_bound(data).map_err(|cause| {
+    let reader = import(data).map_err(|cause| {
         if !cause.is_instance_of::<PyException>(py) {
             return cause;
         }
@@ -57,6 +57,13 @@ pub fn batches(data: &Bound<PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
         let batches = batches.collect::<Result<Vec<RecordBatch>, _>>()?;
         Ok((schema.project(&columns)?.into(), batches))
     })
+}
+
+fn import(data: &Bound<PyAny>) -> PyResult<RecordBatchStreamReader> {
+    let capsule = data.call_method0(intern!(data.py(), "__arrow_c_stream__"))?;
+    let stream = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: a capsule of that name holds a stream, which its consumer may move out.
+    unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) }.map_err(error)
 }
 
 /// A list sets an option several times, and a dict sets it for several columns.

@@ -84,7 +84,7 @@ impl TableProvider for Frame {
     async fn scan(
         &self,
         _session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         _filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {

@@ -1,10 +1,29 @@
-//! A table's first rows as HTML.
+//! What Transom's pages share, and a table's first rows as HTML.
 
-use maud::{Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::{Result, Table, cells};
 
 const MOST_CHARACTERS: usize = 500;
+
+/// A whole page, which may fetch nothing and run no script.
+pub fn page(title: &str, style: &'static str, body: Html) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (Html::from_already_escaped(style.to_owned())) }
+            }
+            body { (body) }
+        }
+    };
+    page.into_string()
+}
 
 impl Table {
     /// The first rows as an HTML table, with a line below it if there are more.
@@ -15,7 +34,7 @@ impl Table {
 }
 
 /// The table, how many rows it shows, and whether there are more.
-pub(crate) fn first_rows(table: &Table, most: usize) -> Result<(Markup, usize, bool)> {
+pub(crate) fn first_rows(table: &Table, most: usize) -> Result<(Html, usize, bool)> {
     let (schema, mut rows) = (table.schema()?, Vec::new());
     for batch in table.stream()? {
         let batch = batch?;

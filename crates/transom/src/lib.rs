@@ -20,7 +20,8 @@ mod error;
 pub mod explain;
 mod folding;
 mod frame;
-mod html;
+#[doc(hidden)]
+pub mod html;
 mod live;
 mod memory;
 mod names;

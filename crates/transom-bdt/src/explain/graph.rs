@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::NodeStory;
 
@@ -16,7 +16,7 @@ const MOST_CHARACTERS: usize = 24;
 /// A column and a row.
 type Cell = (usize, usize);
 
-pub fn draw(nodes: &[NodeStory]) -> Markup {
+pub fn draw(nodes: &[NodeStory]) -> Html {
     let places: HashMap<_, _> =
         nodes.iter().enumerate().map(|(index, it)| (&it.id, index)).collect();
     let sources =

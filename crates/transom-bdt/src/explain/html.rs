@@ -1,44 +1,32 @@
 //! An explanation as one page, which fetches nothing and has no script.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Html, html};
 use transom::explain::{Severity, list};
 
 use super::{Explanation, NodeStory, graph};
 
 impl Explanation {
     pub fn to_html(&self) -> String {
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    link rel="icon" href="data:,";
-                    title { (self.title()) }
-                    style { (PreEscaped(include_str!("style.css"))) }
-                }
-                body {
-                    nav { (graph::draw(&self.nodes)) }
-                    main {
-                        h1 { (self.title()) }
-                        p { (self.summary) }
-                        @for output in &self.outputs {
-                            p {
-                                b { (output.name) } " (" (output.write_mode) ")"
-                                " is made from " (list(&output.sources)) "."
-                            }
-                        }
-                        @for (index, node) in self.nodes.iter().enumerate() {
-                            (self.card(index, node))
-                        }
+        let body = html! {
+            nav { (graph::draw(&self.nodes)) }
+            main {
+                h1 { (self.title()) }
+                p { (self.summary) }
+                @for output in &self.outputs {
+                    p {
+                        b { (output.name) } " (" (output.write_mode) ")"
+                        " is made from " (list(&output.sources)) "."
                     }
+                }
+                @for (index, node) in self.nodes.iter().enumerate() {
+                    (self.card(index, node))
                 }
             }
         };
-        page.into_string()
+        transom::html::page(&self.title(), include_str!("style.css"), body)
     }
 
-    fn card(&self, index: usize, node: &NodeStory) -> Markup {
+    fn card(&self, index: usize, node: &NodeStory) -> Html {
         let place = |id: &String| self.nodes.iter().position(|it| it.id == *id);
         html! {
             section id={ "node-" (index) } class=(tone(node)) {

@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::{
     self, DuplicateTreatment, Expr, FunctionArgumentClause, FunctionArguments, NullTreatment,
-    WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
+    OrderBySort, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
 };
 use serde::Deserialize;
 use transom::explain::{Bound, Frame, FrameUnit, OrderKey, Window, WindowCall, WindowFunction};
@@ -159,7 +159,10 @@ impl Formula<'_, '_, '_> {
     fn own_window(&mut self, own: &WindowSpec, call: &mut Call) -> Checked {
         call.partition_by = self.operands(&own.partition_by)?;
         for key in &own.order_by {
-            let descending = key.options.asc == Some(false);
+            if let Some(OrderBySort::Using(_)) = key.options.sort {
+                return Err(unsupported("ORDER BY .. USING"));
+            }
+            let descending = key.options.sort == Some(OrderBySort::Desc);
             let nulls_first = key.options.nulls_first.unwrap_or(!descending);
             call.order_by.push(OrderKey {
                 expr: self.operand(&key.expr)?,

@@ -142,7 +142,7 @@ impl Table {
     fn number(&self, words: &[u64], ids: &mut [u32]) -> bool {
         let promised = ids.len() as isize;
         let promise = |room| (room >= promised).then(|| room - promised);
-        if self.room.fetch_update(Relaxed, Relaxed, promise).is_err() {
+        if self.room.try_update(Relaxed, Relaxed, promise).is_err() {
             return false;
         }
         let (homes, slots) = (self.homes(words), self.slots.as_slice());

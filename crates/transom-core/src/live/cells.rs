@@ -50,7 +50,7 @@ impl Cells {
         if let Some(converter) = &self.converter {
             let encoded =
                 converter.convert_columns(&[cast(array, plain_type(&self.data_type))?])?;
-            fresh.bytes.extend(encoded.iter().map(|row| Key::from_slice(row.data())));
+            fresh.bytes.extend(encoded.iter().map(|row| Key::from(row.data())));
             self.values.bytes.resize(slots, Key::new());
         } else {
             fresh.words = column.integers().or(column.present(), 0).read(rows).into_owned();

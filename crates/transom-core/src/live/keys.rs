@@ -12,7 +12,7 @@ use crate::column::{Column, canonical_floats, row_format};
 use crate::{Context, Result};
 
 /// A number or a short text takes no allocation.
-pub type Key = SmallVec<[u8; 16]>;
+pub type Key = SmallVec<u8, 16>;
 
 /// Encodes the same key columns again and again.
 pub struct KeyEncoder(RowConverter);
@@ -33,7 +33,7 @@ impl KeyEncoder {
         }
         let columns = columns.iter().map(comparable).collect::<Result<Vec<_>>>()?;
         let encoded = self.0.convert_columns(&columns)?;
-        Ok(encoded.iter().map(|row| Key::from_slice(row.data())).collect())
+        Ok(encoded.iter().map(|row| Key::from(row.data())).collect())
     }
 }
 

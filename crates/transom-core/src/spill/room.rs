@@ -71,7 +71,7 @@ struct Allowance(AtomicUsize);
 
 impl MemoryBudget for Allowance {
     fn reserve(&self, bytes: usize) -> Result<()> {
-        match self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)) {
+        match self.0.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)) {
             Ok(_) => Ok(()),
             Err(_) => Err(Error::TooLarge("the results outgrow the memory limit".into())),
         }

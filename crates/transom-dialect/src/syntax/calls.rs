@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use datafusion::common::{Result, plan_err};
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments, Ident, visit_expressions,
+    FunctionArguments, Ident, OrderBySort, visit_expressions,
 };
 
 use super::build::{call, call_with, folded, joined, number, positional, text, unnamed};
@@ -35,7 +35,7 @@ pub fn respell(name: &str, function: &mut Function) -> Result<()> {
             let required = aggregate.parameters.iter().filter(|name| !name.ends_with('?')).count();
             if let ([key], true) = (&keys[..], list.args.len() + 1 == required) {
                 list.args.insert(0, unnamed(key.expr.clone()));
-                keys.retain(|key| key.options.asc == Some(false));
+                keys.retain(|key| !matches!(key.options.sort, None | Some(OrderBySort::Asc)));
             }
             if !keys.is_empty() {
                 // DataFusion has a rule of its own for the ORDER BY of a function of this name.

@@ -85,7 +85,7 @@ pub fn before_operands(expr: &mut Expr) -> Result<()> {
 /// Rewrites to forms that must not be visited again.
 pub fn after_operands(expr: &mut Expr) -> Result<()> {
     *expr = match expr {
-        Expr::Cast { kind, expr, data_type, array: false, format: None } => {
+        Expr::Cast { kind, expr, data_type, format: None } => {
             let lenient = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
             marked(
                 take(expr),
@@ -141,13 +141,7 @@ pub fn folded_name(function: &Function) -> String {
 }
 
 fn cast(operand: Expr, data_type: DataType) -> Expr {
-    Expr::Cast {
-        kind: CastKind::Cast,
-        expr: Box::new(operand),
-        data_type,
-        array: false,
-        format: None,
-    }
+    Expr::Cast { kind: CastKind::Cast, expr: Box::new(operand), data_type, format: None }
 }
 
 /// The type of a cast, as [`marks::CAST`] carries it.

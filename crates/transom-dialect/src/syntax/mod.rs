@@ -81,6 +81,10 @@ impl VisitorMut for Tables {
     type Break = DataFusionError;
 
     fn post_visit_query(&mut self, query: &mut Query) -> Flow {
+        // It is only a hint, and DataFusion's shared result would lose the rows' order.
+        for table in query.with.iter_mut().flat_map(|with| &mut with.cte_tables) {
+            table.materialized = None;
+        }
         flow(volatile::check(query).and_then(|()| ordering::order_by_all(query)))
     }
 

@@ -28,9 +28,13 @@ pub fn order_by_all(query: &mut Query) -> Result<()> {
         }
     }
     let Some(order) = &mut query.order_by else { return Ok(()) };
-    let OrderByKind::All(options) = order.kind else { return Ok(()) };
+    let OrderByKind::All(options) = order.kind.clone() else { return Ok(()) };
     if let Some(width) = width(&query.body) {
-        let key = |position| OrderByExpr { expr: number(position), options, with_fill: None };
+        let key = |position| OrderByExpr {
+            expr: number(position),
+            options: options.clone(),
+            with_fill: None,
+        };
         order.kind = OrderByKind::Expressions((1..=width).map(key).collect());
     } else {
         // Around the query, every column is a plain one.

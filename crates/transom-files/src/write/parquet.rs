@@ -155,7 +155,7 @@ impl Encoder {
         let root = descriptor.root_schema_ptr();
         let model =
             SerializedFileWriter::new(io::sink(), root.clone(), Arc::new(properties.build()))?;
-        let factory = ArrowRowGroupWriterFactory::new(&model, schema.clone());
+        let factory = ArrowRowGroupWriterFactory::try_new(&model, schema.clone())?;
         let columns = columns.into_iter().zip(leaves(&descriptor).iter().map(Vec::len)).collect();
         Ok(Self { schema, root, columns, factory })
     }

@@ -81,7 +81,7 @@ fn run(plan: &Arc<dyn ExecutionPlan>) -> Result<RecordBatch> {
 }
 
 fn scan(table: &FileTable, columns: Option<Vec<usize>>) -> Result<RecordBatch> {
-    run(&wait(table.scan(&session().state(), columns.as_ref(), &[], None))?)
+    run(&wait(table.scan(&session().state(), columns.as_deref(), &[], None))?)
 }
 
 fn load(path: &Path, settings: Options) -> Result<RecordBatch> {

@@ -6,8 +6,8 @@ use datafusion::logical_expr::Volatility;
 use datafusion::sql::planner::NullOrdering;
 use datafusion::sql::sqlparser::ast::{
     self, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments, NullTreatment, OrderByExpr, Value, WindowFrameBound, WindowFrameUnits,
-    WindowType,
+    FunctionArguments, NullTreatment, OrderByExpr, OrderBySort, Value, WindowFrameBound,
+    WindowFrameUnits, WindowType,
 };
 use transom_core::{Exclusion, FrameUnit, Function, Kind};
 
@@ -200,7 +200,10 @@ fn order_keys(keys: Vec<OrderByExpr>, nulls: NullOrdering) -> Result<Vec<OrderKe
         if with_fill.is_some() {
             return plan_err!("WITH FILL is not supported");
         }
-        let ascending = options.asc.unwrap_or(true);
+        if let Some(OrderBySort::Using(_)) = options.sort {
+            return plan_err!("ORDER BY .. USING is not supported; write ASC or DESC");
+        }
+        let ascending = options.sort != Some(OrderBySort::Desc);
         let nulls_first = options.nulls_first.unwrap_or_else(|| nulls.nulls_first(ascending));
         Ok(OrderKey { expr, descending: !ascending, nulls_first })
     };

@@ -6,7 +6,7 @@
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{count, cut};
 use crate::operators::{Outcome, quote};
@@ -37,7 +37,7 @@ struct Point {
     result: Option<Value>,
 }
 
-pub(super) fn draw(outcome: &Outcome) -> Result<Markup> {
+pub(super) fn draw(outcome: &Outcome) -> Result<Html> {
     let (partitions, total) = sample(outcome)?;
     let result = &outcome.results[0].name;
     let points = || partitions.iter().flat_map(|partition| &partition.points);
@@ -174,7 +174,7 @@ impl Value {
     }
 }
 
-fn panels(partitions: &[Partition], x_of: impl Fn(&Point) -> Option<&Value>) -> Markup {
+fn panels(partitions: &[Partition], x_of: impl Fn(&Point) -> Option<&Value>) -> Html {
     let plotted: Vec<Vec<_>> = partitions
         .iter()
         .map(|p| {
@@ -208,7 +208,7 @@ fn panels(partitions: &[Partition], x_of: impl Fn(&Point) -> Option<&Value>) -> 
     }
 }
 
-fn bars(partitions: &[Partition], value_of: impl Fn(&Partition) -> Option<Value>) -> Markup {
+fn bars(partitions: &[Partition], value_of: impl Fn(&Partition) -> Option<Value>) -> Html {
     let values: Vec<_> = partitions.iter().map(value_of).collect();
     let zero = Value { at: 0.0, text: String::new() };
     let scale = Scale::of(values.iter().flatten().chain([&zero])).unwrap_or(Scale(&zero, &zero));

@@ -2,7 +2,7 @@
 
 mod chart;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Html, html};
 
 use super::{Outcome, Summary};
 use crate::html::cut;
@@ -14,48 +14,35 @@ const MOST_CELLS: usize = 50_000;
 
 pub(super) fn page(outcome: &Outcome) -> Result<String> {
     let summary = &outcome.summary;
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy"
-                    content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (summary.operator) " report" }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
-            body {
-                h1 { (summary.operator) " report" }
-                p.quiet {
-                    (count(summary.rows_read())) " rows read, "
-                    (count(summary.rows_removed())) " removed, "
-                    (count(summary.rows_written)) " written"
-                }
-                input #show-output type="radio" name="tab" checked;
-                label for="show-output" { "Output" }
-                input #show-summary type="radio" name="tab";
-                label for="show-summary" { "Summary" }
-                section #output {
-                    (chart::draw(outcome)?)
-                    h2 { "Table" }
-                    (first_rows(&outcome.table, summary.rows_written)?)
-                }
-                section #summary {
-                    (account(summary))
-                    @for note in &summary.reading_notes { p.quiet { (note) } }
-                    @if summary.rows_removed() > 0 {
-                        h2 { "Removed rows" }
-                        (first_rows(&outcome.removed, summary.rows_removed())?)
-                    }
-                }
+    let body = html! {
+        h1 { (summary.operator) " report" }
+        p.quiet {
+            (count(summary.rows_read())) " rows read, "
+            (count(summary.rows_removed())) " removed, "
+            (count(summary.rows_written)) " written"
+        }
+        input #show-output type="radio" name="tab" checked;
+        label for="show-output" { "Output" }
+        input #show-summary type="radio" name="tab";
+        label for="show-summary" { "Summary" }
+        section #output {
+            (chart::draw(outcome)?)
+            h2 { "Table" }
+            (first_rows(&outcome.table, summary.rows_written)?)
+        }
+        section #summary {
+            (account(summary))
+            @for note in &summary.reading_notes { p.quiet { (note) } }
+            @if summary.rows_removed() > 0 {
+                h2 { "Removed rows" }
+                (first_rows(&outcome.removed, summary.rows_removed())?)
             }
         }
     };
-    Ok(page.into_string())
+    Ok(crate::html::page(&format!("{} report", summary.operator), include_str!("style.css"), body))
 }
 
-fn account(summary: &Summary) -> Markup {
+fn account(summary: &Summary) -> Html {
     let counts = [
         ("Rows read", summary.rows_read()),
         ("Dirty rows removed", summary.dirty_rows),
@@ -80,7 +67,7 @@ fn account(summary: &Summary) -> Markup {
     }
 }
 
-fn first_rows(table: &Table, total: u64) -> Result<Markup> {
+fn first_rows(table: &Table, total: u64) -> Result<Html> {
     let most = (MOST_CELLS / table.schema()?.fields().len().max(1)).clamp(10, MOST_ROWS);
     let (rows, shown, has_more) = crate::html::first_rows(table, most)?;
     Ok(html! {

@@ -1,0 +1,1 @@
+//! Databases as sources, and the choice of where a window runs.

@@ -1,0 +1,1 @@
+//! Serves Transom's tables over the PostgreSQL protocol.
