@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
-from reference import postgresql
+from servers import postgresql
 
 ROOT = Path(__file__).parents[2]
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -19,7 +19,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with postgresql() as connection:
+    with postgresql() as server, server.connect() as connection:
+        connection.autocommit = True
         yield connection
 
 

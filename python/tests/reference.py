@@ -1,51 +1,10 @@
-"""A PostgreSQL server to compare with, and the comparison of two engines' rows."""
+"""The comparison of two engines' rows."""
 
 import math
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
-from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
-from pathlib import Path
 
-import psycopg
 import pyarrow as pa
-
-
-def server_programs():
-    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
-    assert found[0], "PostgreSQL is not installed; scripts/test installs it"
-    return Path(found[0]).resolve().parent
-
-
-@contextmanager
-def postgresql():
-    """A connection to a new server on loopback, which lives in a temporary directory."""
-    programs = server_programs()
-    user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as home:
-        if user:
-            shutil.chown(home, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{home}/data", *arguments]
-            subprocess.run(command, check=True, user=user, cwd=home, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {home} -c timezone=UTC -c fsync=off -c jit=off"
-        run("pg_ctl", "-o", options, "-l", f"{home}/log", "-w", "start")
-        try:
-            address = {"host": "127.0.0.1", "port": port, "user": "tester", "dbname": "postgres"}
-            with psycopg.connect(**address, autocommit=True) as connection:
-                yield connection
-        finally:
-            run("pg_ctl", "-m", "immediate", "-w", "stop")
 
 
 def rows_of(table):

@@ -4,6 +4,7 @@ use clap::error::ErrorKind::ValueValidation;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use transom::{Options, ReadOptions, Session};
 
+use crate::databases::{Databases, source};
 use crate::signals;
 
 #[derive(Args)]
@@ -16,30 +17,34 @@ pub struct Engine {
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
     #[command(flatten)]
+    databases: Databases,
+    #[command(flatten)]
     reading: Reading,
 }
 
 impl Engine {
-    pub fn start(&self) -> transom::Result<Session> {
-        Session::with_options(Options {
+    pub fn start(&self) -> crate::Result<Session> {
+        let session = Session::with_options(Options {
             memory: self.memory,
             threads: self.threads,
             read: self.reading.0.clone(),
             interrupt: Some(signals::interrupt()),
-        })
+})?;
+self.databases.attach(&session)?;
+Ok(session)
     }
 }
 
 #[derive(Args)]
 pub struct Tables {
-    /// Name a file, a glob or standard input (-) as a table
+    /// Name a file, a glob, standard input (-) or a database's table as a table
     #[arg(short, long = "table", value_name = "NAME=PATH", value_parser = name_and_path)]
     tables: Vec<(String, String)>,
 }
 
 impl Tables {
     pub fn register(&self, session: &Session) -> transom::Result<()> {
-        self.tables.iter().try_for_each(|(name, path)| session.register(name, path))
+        self.tables.iter().try_for_each(|(name, path)| session.register(name, source(session, path.as_ref())?))
     }
 }
 

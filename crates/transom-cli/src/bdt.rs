@@ -169,7 +169,7 @@ impl Run {
             plan.notes(self.node.as_deref()).iter().for_each(|it| say(format_args!("note: {it}")))
         };
         if let Some(node) = &self.node {
-            let target = self.output.target()?;
+            let target = self.output.target(&session)?;
             let rows = progress::during(&session, || plan.rows(node))?;
             tell();
             return Ok(target.write(&session, &rows)?);

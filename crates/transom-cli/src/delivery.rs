@@ -36,7 +36,7 @@ pub struct Destinations {
 }
 
 impl Delivery {
-    pub fn destinations(mut self, input: &Path, command: &str) -> Result<Destinations> {
+    pub fn destinations(mut self, session: &Session, input: &Path, command: &str) -> Result<Destinations> {
         let announce = self.store && self.output.path.is_none();
         if announce {
             self.output.path = Some(unique_name(input, command, self.output.extension()));
@@ -52,7 +52,7 @@ impl Delivery {
         {
             Err("the report would replace the input or the output; give it another name")?;
         }
-        let target = self.output.target()?;
+        let target = self.output.target(session)?;
         Ok(Destinations { input: input.to_owned(), target, announce, report: self.report })
     }
 }
@@ -60,14 +60,15 @@ impl Delivery {
 impl Destinations {
     pub fn deliver(self, session: &Session, mut outcome: Outcome) -> Result<()> {
         let output = if let Target::File(path, _) = &self.target { Some(&**path) } else { None };
+let stored = if let Target::Database(name, _) = &self.target { Some(Path::new(name)) } else { output };
         let shown = |path: Option<&Path>, otherwise: &str| {
             path.map_or(otherwise.to_owned(), |path| path.display().to_string())
         };
         let input = Some(&*self.input).filter(|path| path.as_os_str() != "-");
         outcome.summary.parameters.insert(0, ("Input", shown(input, "Standard input")));
         outcome.summary.parameters.extend([
-            ("Output Table", shown(output, "Standard output")),
-            ("Store Results", if output.is_some() { "Yes" } else { "No" }.to_owned()),
+            ("Output Table", shown(stored, "Standard output")),
+            ("Store Results", if stored.is_some() { "Yes" } else { "No" }.to_owned()),
         ]);
         outcome.summary.reading_notes.iter().for_each(|note| say(format_args!("note: {note}")));
         if output.is_some() || self.report.is_some() || outcome.summary.rows_removed() > 0 {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bdt;
+mod databases;
 mod delivery;
 mod document;
 mod explain;

@@ -8,6 +8,7 @@ use transom::Table;
 use transom::operators::{self, AggregateFunction, Common, FrameBound, FrameType, Outcome};
 
 use crate::arguments::Engine;
+use crate::databases::source;
 use crate::delivery::Delivery;
 use crate::{Result, progress};
 
@@ -122,7 +123,7 @@ impl LagLead {
 #[derive(Args)]
 #[command(next_help_heading = "Rows and columns")]
 struct Job {
-    /// A file or a glob [default: standard input]
+    /// A file, a glob or an attached database's table [default: standard input]
     #[arg(help_heading = "Arguments")]
     input: Option<PathBuf>,
     /// The columns that form the groups [default: one group]
@@ -156,7 +157,8 @@ impl Job {
             None if io::stdin().is_terminal() => Err("name an input file, or pipe a table in")?,
             input => input.unwrap_or_else(|| "-".into()),
         };
-        let destinations = self.delivery.destinations(&input, command)?;
+        let session = self.engine.start()?;
+let destinations = self.delivery.destinations(&session, &input, command)?;
         let common = Common {
             partition_by: self.partition_by.concat(),
             order_by: self.order_by,
@@ -164,8 +166,7 @@ impl Job {
             keep: self.keep.map(|names| names.concat()),
             notes: self.notes.unwrap_or_default(),
         };
-        let session = self.engine.start()?;
-        let outcome = progress::during(&session, || apply(&session.read(&input)?, common))?;
+        let outcome = progress::during(&session, || apply(&session.read(source(&session, &input)?)?, common))?;
         destinations.deliver(&session, outcome)
     }
 }

@@ -1,11 +1,11 @@
 //! Where a result goes, and in what form.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use terminal_size::terminal_size_of;
-use transom::{Format, Session, Table};
+use transom::{Format, Session, Store, Table};
 
 use crate::terminal::{Screen, harmless, say};
 use crate::{Result, grid, progress};
@@ -13,10 +13,16 @@ use crate::{Result, grid, progress};
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Write to this file, in the format of its extension; it appears whole or not at all
+    /// Write to this file, in the format of its extension, or to DATABASE.[SCHEMA.]TABLE; it appears whole or not at all
     #[arg(short = 'o', long = "output", value_name = "PATH")]
     pub path: Option<PathBuf>,
-    /// table, csv, tsv, jsonl, parquet, arrow or xlsx [default: table on a terminal, else csv]
+    /// Replace the database's table or view of that name
+#[arg(long, requires = "path")]
+replace: bool,
+/// Keep the query in the database as a view, and not its rows as a table
+#[arg(long, requires = "path")]
+view: bool,
+/// table, csv, tsv, jsonl, parquet, arrow or xlsx [default: table on a terminal, else csv]
     #[arg(long, value_parser = form)]
     format: Option<Form>,
     /// The most rows that a table shows
@@ -41,15 +47,24 @@ fn form(name: &str) -> Result<Form, String> {
 /// An [`Output`] that has been checked, before any work is done for it.
 pub enum Target {
     File(PathBuf, Format),
+Database(String, Store),
     Stream(Format),
     Table { most_rows: usize },
 }
 
 impl Output {
-    pub fn target(&self) -> Result<Target> {
+    pub fn target(&self, session: &Session) -> Result<Target> {
         let on_terminal = io::stdout().is_terminal();
         let path = self.path.clone().filter(|path| path.as_os_str() != "-");
-        Ok(match (path, self.format) {
+        let is_file = |path: &&Path| self.format.is_some() || Format::of_path(path).is_ok();
+let name = path.as_deref().filter(|path| !is_file(path)).and_then(Path::to_str);
+if let Some(name) = name.filter(|name| session.is_database_table(name)) {
+return Ok(Target::Database(name.into(), Store { replace: self.replace, view: self.view }));
+}
+if self.replace || self.view {
+Err("--replace and --view need -o DATABASE.TABLE")?;
+}
+Ok(match (path, self.format) {
             (Some(_), Some(Form::Table)) => {
                 Err("a table is for the screen; choose another format")?
             }
@@ -72,7 +87,11 @@ impl Output {
 }
 
 impl Target {
-    pub fn write(&self, session: &Session, table: &Table) -> transom::Result<()> {
+    pub fn is_kept(&self) -> bool {
+matches!(self, Self::File(..) | Self::Database(..))
+}
+
+pub fn write(&self, session: &Session, table: &Table) -> transom::Result<()> {
         match *self {
             Self::File(ref path, format) => {
                 let rows = progress::during(session, || table.write_as(path, format))?;
@@ -80,7 +99,13 @@ impl Target {
                     say(format_args!("rows written to {}: {rows}", path.display()));
                 }
             }
-            Self::Stream(format) => {
+            Self::Database(ref name, how) => {
+let rows = progress::during(session, || table.store(name, how))?;
+if io::stderr().is_terminal() && !how.view {
+say(format_args!("rows written to {name}: {rows}"));
+}
+}
+Self::Stream(format) => {
                 progress::until_output(session, || match io::stdout().is_terminal() {
                     true => table.write_to(Screen, format),
                     false => table.write_to(io::stdout(), format),

@@ -11,7 +11,7 @@ use crate::signals::{self, SIGINT, SIGTERM};
 use crate::terminal::say;
 use crate::{Result, progress, shell};
 
-/// Run SQL over CSV, JSON Lines, Parquet, Arrow and Excel files
+/// Run SQL over CSV, JSON Lines, Parquet, Arrow and Excel files, and databases
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
@@ -46,10 +46,10 @@ pub fn not_a_flag(text: &str) -> Result<String, &'static str> {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let target = self.output.target()?;
         let session = self.engine.start()?;
+let target = self.output.target(&session)?;
         self.tables.register(&session)?;
-        let to_file = matches!(target, Target::File(..));
+        let to_file = target.is_kept();
         let text = match self.query {
             Some(text) => text,
             None if !io::stdin().is_terminal() => io::read_to_string(io::stdin())
@@ -69,7 +69,7 @@ impl Arguments {
 
 /// Runs each statement of `text` and writes its rows. Returns the number of statements.
 pub fn execute(session: &Session, text: &str, target: &Target) -> Result<usize> {
-    let holds_one = matches!(target, Target::File(..))
+    let holds_one = target.is_kept()
         || matches!(target, Target::Stream(format) if format.is_binary());
     let (mut script, mut statements) = (session.script(text), 0);
     let mut held: Option<Table> = None;
@@ -82,7 +82,7 @@ pub fn execute(session: &Session, text: &str, target: &Target) -> Result<usize> 
         if !holds_one {
             target.write(session, &table)?;
         } else if held.replace(table).is_some() {
-            Err("a file holds one result, but the SQL has several queries")?;
+            Err("the output holds one result, but the SQL has several queries")?;
         }
     }
     if let Some(table) = held {

@@ -18,6 +18,7 @@ mod functions;
 mod guard;
 mod joins;
 mod numeric;
+mod operation;
 mod planner;
 mod plans;
 mod syntax;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use transom_sql::Settings;
 
+pub use operation::Operation;
 pub use syntax::{parse, plan};
 
 /// Adds Transom's windows and PostgreSQL's meaning to a session that is being built. Call it after

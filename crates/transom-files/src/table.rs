@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
+use datafusion::common::stats::{Precision, Statistics};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -280,7 +281,12 @@ impl TableProvider for FileTable {
         self.schema.clone()
     }
 
-    fn table_type(&self) -> TableType {
+    fn statistics(&self) -> Option<Statistics> {
+let rows = Precision::Inexact(self.row_count() as usize);
+Some(Statistics::new_unknown(&self.schema).with_num_rows(rows))
+}
+
+fn table_type(&self) -> TableType {
         TableType::Base
     }
 

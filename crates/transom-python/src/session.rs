@@ -1,8 +1,10 @@
 //! `transom.connect` and `transom.Session`.
 
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use transom::Options;
+use transom::{Attach, Cache, Options};
 
 use crate::error::{call, error, interrupt};
 use crate::input::source;
@@ -50,14 +52,35 @@ impl Session {
         call(data.py(), || self.0.register(name, source))
     }
 
-    /// A table of `data`, which is given no name. It takes what `register` takes.
+    /// Connects to a database, whose tables SQL can then read as `name.table`.
+///
+/// `url` starts with postgres://, mysql:// or sqlite://. With `allow_movement`, a query that
+/// reads it may move other rows there. With `cache=True` any query may ask to, and with
+/// `cache="automatic"` rows also go there when that costs least.
+#[pyo3(signature = (name, url, *, allow_movement=false, cache=None))]
+fn attach(&self, py: Python, name: &str, url: &str, allow_movement: bool, cache: Option<Bound<PyAny>>) -> PyResult<()> {
+let cache = match cache.map(|given| given.to_string()).as_deref() {
+None | Some("False") => None,
+Some("True") => Some(Cache::OnRequest),
+Some("automatic") => Some(Cache::Automatic),
+Some(_) => return Err(error("cache must be True, False or \"automatic\"")),
+};
+call(py, || self.0.attach_with(name, url, Attach { allow_movement, cache }))
+}
+
+/// Adds the databases, files and views that a transom.toml lists.
+fn configure(&self, py: Python, path: PathBuf) -> PyResult<()> {
+call(py, || self.0.configure(path))
+}
+
+/// A table of `data`, which is given no name. It takes what `register` takes.
     #[pyo3(signature = (data, **options))]
     fn read(&self, data: &Bound<PyAny>, options: Option<&Bound<PyDict>>) -> PyResult<Table> {
         let source = source(data, options)?;
         call(data.py(), || self.0.read(source)).map(Table)
     }
 
-    /// The table that was registered as `name`.
+    /// The table that was registered as `name`, or one of a database, such as "pg.orders".
     fn table(&self, py: Python, name: &str) -> PyResult<Table> {
         call(py, || self.0.table(name)).map(Table)
     }

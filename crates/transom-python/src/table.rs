@@ -60,7 +60,14 @@ impl Table {
         call(py, || self.0.write_as(path, format))
     }
 
-    /// Adds the chosen of row_number, rank, dense_rank, cume_dist and, with `quantiles`, ntile.
+    /// Keeps the rows in an attached database, as "database.table" or "database.schema.table", and
+/// returns their number. With `view`, it keeps the query instead.
+#[pyo3(signature = (name, *, replace=false, view=false))]
+fn store(&self, py: Python, name: &str, replace: bool, view: bool) -> PyResult<u64> {
+call(py, || self.0.store(name, transom::Store { replace, view }))
+}
+
+/// Adds the chosen of row_number, rank, dense_rank, cume_dist and, with `quantiles`, ntile.
     ///
     /// Every operator takes partition_by, order_by, descending, keep and notes.
     #[pyo3(signature = (

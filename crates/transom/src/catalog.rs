@@ -7,6 +7,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::datasource::ViewTable;
 use datafusion::logical_expr::LogicalPlan;
 use transom_files::{FileTable, ReadOptions};
+use transom_remote::RemoteTable;
 
 use crate::frame::Frame;
 use crate::source::Files;
@@ -17,6 +18,8 @@ use crate::{Error, Result, Session};
 #[derive(Clone, Debug)]
 pub(crate) enum Entry {
     Files(Arc<Files>),
+/// A view that is planned each time that it is used.
+Query(Arc<str>),
     Opened(Opened),
 }
 
@@ -24,7 +27,8 @@ impl Entry {
     pub fn open(&self, session: &Session) -> Result<Opened> {
         match self {
             Self::Files(files) => Ok(Opened::file(files.open(&files.options, session)?)),
-            Self::Opened(opened) => Ok(opened.clone()),
+            Self::Query(text) => session.view(text),
+Self::Opened(opened) => Ok(opened.clone()),
         }
     }
 }
@@ -34,6 +38,7 @@ impl Entry {
 pub(crate) enum Opened {
     Frame(Arc<Frame>),
     File(Arc<FileTable>),
+Remote(Arc<RemoteTable>),
     /// A query, and the files that it reads.
     View(Arc<ViewTable>, Vec<Arc<FileTable>>),
 }
@@ -51,13 +56,14 @@ impl Opened {
         match self {
             Self::Frame(frame) => frame.clone(),
             Self::File(file) => file.clone(),
+Self::Remote(table) => table.clone(),
             Self::View(view, _) => view.clone(),
         }
     }
 
     pub fn files(&self) -> &[Arc<FileTable>] {
         match self {
-            Self::Frame(_) => &[],
+            Self::Frame(_) | Self::Remote(_) => &[],
             Self::File(file) => std::slice::from_ref(file),
             Self::View(_, files) => files,
         }

@@ -49,7 +49,7 @@ impl Driver {
             .worker_threads(threads)
             .thread_name("transom")
             .thread_stack_size(8 << 20)
-            .enable_time()
+            .enable_all()
             .build()?;
         let (handle, process) = (runtime.handle().clone(), process::id());
         let next_check = Mutex::new(Instant::now());

@@ -31,7 +31,7 @@ pub enum ErrorKind {
     Query,
     /// A value or a file's content breaks a rule.
     Data,
-    /// A file could not be read or written.
+    /// A file or a database could not be read or written.
     Io,
     /// Whatever was reading the output has stopped, as `head` does.
     OutputClosed,
@@ -157,6 +157,12 @@ impl From<transom_files::Error> for Error {
     }
 }
 
+impl From<transom_remote::Error> for Error {
+fn from(error: transom_remote::Error) -> Self {
+from_remote(&error)
+}
+}
+
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         from_datafusion(&error)
@@ -185,11 +191,22 @@ fn from_files(error: &transom_files::Error) -> Error {
     Error::new(kind, error.to_string())
 }
 
+fn from_remote(error: &transom_remote::Error) -> Error {
+let kind = match error {
+transom_remote::Error::Query(error) => return from_datafusion(error),
+transom_remote::Error::Usage(_) => ErrorKind::Query,
+transom_remote::Error::Server(_) => ErrorKind::Io,
+transom_remote::Error::Unfit(_) => ErrorKind::Data,
+};
+Error::new(kind, error.to_string())
+}
+
 fn from_datafusion(error: &DataFusionError) -> Error {
     let error = error.iter().next().unwrap_or(error);
     let mut causes = iter::successors(Some(error as &dyn StdError), |&cause| cause.source());
     let ours = causes.find_map(|cause| {
-        cause.downcast_ref().map(from_core).or_else(|| cause.downcast_ref().map(from_files))
+        let ours = cause.downcast_ref().map(from_core).or_else(|| cause.downcast_ref().map(from_files));
+ours.or_else(|| cause.downcast_ref().map(from_remote))
     });
     let converted = ours.unwrap_or_else(|| from_root(error.find_root()));
     match error.diagnostic().and_then(|diagnostic| diagnostic.span) {

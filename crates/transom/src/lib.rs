@@ -15,6 +15,8 @@
 pub mod builder;
 mod catalog;
 mod cells;
+mod config;
+mod databases;
 mod driver;
 mod error;
 pub mod explain;
@@ -45,6 +47,7 @@ pub mod update_by;
 pub use arrow;
 pub use cells::cells;
 pub use chrono;
+pub use databases::{Attach, Cache, Store};
 pub use driver::Interrupt;
 pub use error::{Error, ErrorKind, Result};
 pub use live::{Change, Follow, Followed, Live};

@@ -1,5 +1,6 @@
 //! A session, and the way from SQL text to a plan.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
@@ -16,6 +17,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{ObjectName, ObjectNamePart};
 use transom_files::{FileTable, Progress, ReadOptions};
+use transom_remote::{FetchPlanner, Hints, Placer, Sources};
 
 use crate::catalog::{Catalog, Entry, Opened};
 use crate::driver::Driver;
@@ -25,7 +27,9 @@ use crate::names::Names;
 use crate::options::MOST_THREADS;
 use crate::sort::SortOnCore;
 use crate::source::Files;
-use crate::{Error, Options, Result, Source, Table, memory, script, statement, text_order};
+use crate::{Error, Options, Result, Source, Table, databases, memory, script, statement, text_order};
+
+const MOST_NESTED_VIEWS: usize = 32;
 
 /// Named tables, and the threads and memory that queries over them share.
 ///
@@ -38,6 +42,7 @@ struct Shared {
     state: SessionState,
     task: Arc<TaskContext>,
     catalog: Catalog,
+sources: Arc<Sources>,
     driver: Driver,
     context: transom_core::Context,
     files: transom_files::Context,
@@ -51,6 +56,12 @@ pub(crate) struct Planned {
     /// Fixes `now()` at the time of planning.
     pub state: Arc<SessionState>,
     pub files: Vec<Arc<FileTable>>,
+}
+
+impl Planned {
+pub fn hinted(self, hints: &Hints, session: &Session) -> Result<Self> {
+Ok(Self { plan: hints.apply(self.plan, session.sources())?, ..self })
+}
 }
 
 impl Session {
@@ -71,11 +82,13 @@ impl Session {
             memory: options.memory.or(*memory::DEFAULT_LIMIT),
             ..Default::default()
         };
-        let state = new_state(context.clone(), options.memory)?;
+        let sources = Arc::new(Sources::default());
+let state = new_state(context.clone(), options.memory, sources.clone())?;
         Ok(Self(Arc::new(Shared {
             task: state.task_ctx(),
             state,
             catalog: Catalog::default(),
+sources,
             driver: Driver::new(threads, options.interrupt)?,
             context,
             files,
@@ -90,9 +103,13 @@ impl Session {
         Ok(())
     }
 
-    /// The table that was registered as `name`.
-    pub fn table(&self, name: &str) -> Result<Table> {
-        Ok(Table::stored(self, self.catalog().named(name)?.1))
+    /// The table that was registered as `name`, or one of a database, such as `pg.orders`.
+pub fn table(&self, name: &str) -> Result<Table> {
+let entry = self.catalog().named(name).map(|(_, entry)| entry).or_else(|unknown| {
+let table = self.database_table(&databases::parts(name).unwrap_or_default())?;
+table.map(Entry::Opened).ok_or(unknown)
+});
+Ok(Table::stored(self, entry?))
     }
 
     /// A table of `source`, which is given no name.
@@ -112,7 +129,7 @@ impl Session {
     /// As [`sql`](Self::sql), for each statement in turn as the iterator reaches it.
     pub fn script<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Result<Table>> + 'a {
         script::statements(text).into_iter().map(move |range| {
-            let table = Error::contain(|| statement::execute(self, parse(&text[range.clone()])?));
+            let table = Error::contain(|| statement::execute(self, &text[range.clone()]));
             table.map_err(|error| error.shown_in(text, range))
         })
     }
@@ -148,23 +165,35 @@ impl Session {
         open: &dyn Fn(&Entry) -> Result<Opened>,
     ) -> Result<Planned> {
         let planned = Error::contain(|| {
-            let mut statement = parse(query)?;
-            let open = |name: &ObjectName| {
+            let (mut statement, hints) = parse_with_context(query)?;
+let open = |name: &ObjectName| {
                 self.find(name).and_then(|(name, entry)| Ok((name, open(&entry)?)))
             };
             let names = Names::resolve(&mut statement, &open)?;
-            self.plan_resolved(statement, &names)
-        });
+            self.plan_resolved(statement, &names)?.hinted(&hints, self)
+});
         planned.map_err(|error| error.shown_in(query, 0..query.len()))
     }
 
-    pub(crate) fn plan(&self, mut statement: Statement) -> Result<Planned> {
+    /// Opens a view whose text was kept.
+pub(crate) fn view(&self, text: &str) -> Result<Opened> {
+thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+if DEPTH.get() >= MOST_NESTED_VIEWS {
+return Err(Error::query("a view uses itself, or views are nested too deeply"));
+}
+DEPTH.set(DEPTH.get() + 1);
+let planned = self.plan_query(text.trim_end().trim_end_matches(';'), &|entry| entry.open(self));
+DEPTH.set(DEPTH.get() - 1);
+planned.map(|Planned { plan, files, .. }| Opened::view(plan, files))
+}
+
+pub(crate) fn plan(&self, mut statement: Statement, hints: &Hints) -> Result<Planned> {
         let open = |name: &ObjectName| {
             self.find(name).and_then(|(name, entry)| Ok((name, entry.open(self)?)))
         };
         let names = Names::resolve(&mut statement, &open)?;
         self.catalog().retain_paths(|path| names.tables.contains_key(path));
-        self.plan_resolved(statement, &names)
+self.plan_resolved(statement, &names)?.hinted(hints, self)
     }
 
     fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
@@ -230,9 +259,13 @@ impl Session {
         Ok(state)
     }
 
-    /// Finds what SQL calls `name`: a registered table, or else a quoted path or `stdin`.
+    /// Finds what SQL calls `name`: a registered table, a database's, or a quoted path or `stdin`.
     fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
         let [ObjectNamePart::Identifier(part)] = &name.0[..] else {
+let parts = Vec::from_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())));
+if let Some(table) = self.database_table(&parts)? {
+return Ok((name.to_string(), Entry::Opened(table)));
+}
             let hint = format!("to read a file, put its path in single quotes: '{name}'");
             return Err(Error::query(format!("no table named {name}; {hint}")));
         };
@@ -272,7 +305,11 @@ impl Session {
         &self.0.catalog
     }
 
-    pub(crate) fn task_context(&self) -> Arc<TaskContext> {
+    pub(crate) fn sources(&self) -> &Sources {
+&self.0.sources
+}
+
+pub(crate) fn task_context(&self) -> Arc<TaskContext> {
         self.0.task.clone()
     }
 
@@ -291,7 +328,7 @@ impl std::fmt::Debug for Session {
     }
 }
 
-fn new_state(context: transom_core::Context, limit: Option<usize>) -> Result<SessionState> {
+fn new_state(context: transom_core::Context, limit: Option<usize>, sources: Arc<Sources>) -> Result<SessionState> {
     let mut runtime = RuntimeEnvBuilder::new();
     if let Some(pool) = memory::pool(limit) {
         runtime = runtime.with_memory_pool(pool);
@@ -304,8 +341,18 @@ fn new_state(context: transom_core::Context, limit: Option<usize>) -> Result<Ses
         .with_runtime_env(runtime.build_arc()?)
         .with_default_features()
         .with_physical_optimizer_rules(rules);
-    let settings = transom_sql::Settings { context, order_every_query: true, ..Default::default() };
-    Ok(transom_dialect::with_dialect(builder, settings).build())
+    let extension_planners = vec![Arc::new(FetchPlanner) as _];
+let settings = transom_sql::Settings { context, extension_planners, ..Default::default() };
+let mut builder = transom_dialect::with_dialect(builder, settings);
+let inner = builder.query_planner().take().expect("the dialect brings a planner");
+Ok(builder.with_query_planner(Arc::new(Placer { sources, inner })).build())
+}
+
+/// Parses one statement, which may end in a CONTEXT clause.
+pub(crate) fn parse_with_context(text: &str) -> Result<(Statement, Hints)> {
+let tokens = script::tokens_if_mentions(text, "context");
+let Some((start, hints)) = Hints::ending(&tokens)? else { return Ok((parse(text)?, Hints::default())) };
+Ok((parse(&text[..script::Cursor::new(text).seek(tokens[start].span.start)])?, hints))
 }
 
 /// Parses one statement.

@@ -9,12 +9,20 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DdlStatement, DropTable, DropView, LogicalPlan, WriteOp};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::Statement;
+use transom_remote::Hints;
 
 use crate::catalog::{Entry, Opened};
-use crate::session::Planned;
-use crate::{Error, Result, Session, Table};
+use crate::session::{Planned, parse_with_context};
+use crate::{Error, Result, Session, Table, script};
 
-pub(crate) fn execute(session: &Session, mut parsed: Parsed) -> Result<Table> {
+pub(crate) fn execute(session: &Session, text: &str) -> Result<Table> {
+if let Some((name, hints)) = Hints::alteration(&script::tokens_if_mentions(text, "alter"))? {
+let (name, entry) = session.catalog().named(&name)?;
+let planned = Table::stored(session, entry).plan()?.hinted(&hints, session)?;
+session.register(&name, Table::planned(session, planned)?)?;
+return no_rows(session);
+}
+let (mut parsed, hints) = parse_with_context(text)?;
     if matches!(&parsed, Parsed::Statement(s) if matches!(**s, Statement::ShowTables { .. })) {
         let names = StringArray::from_iter_values(session.catalog().tables().keys());
         return session.read(RecordBatch::try_from_iter([("name", Arc::new(names) as _)])?);
@@ -26,7 +34,7 @@ pub(crate) fn execute(session: &Session, mut parsed: Parsed) -> Result<Table> {
         // DataFusion refuses the word, though here it is true of every table.
         table.temporary = false;
     }
-    let planned = session.plan(parsed)?;
+    let planned = session.plan(parsed, &hints)?;
     let query = |plan: &LogicalPlan| {
         Table::planned(session, Planned { plan: plan.clone(), ..planned.clone() })
     };
@@ -62,7 +70,11 @@ pub(crate) fn execute(session: &Session, mut parsed: Parsed) -> Result<Table> {
         LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) => return Err(unsupported()),
         _ => return Table::planned(session, planned),
     }
-    session.read((Arc::new(Schema::empty()), Vec::new()))
+    no_rows(session)
+}
+
+fn no_rows(session: &Session) -> Result<Table> {
+session.read((Arc::new(Schema::empty()), Vec::new()))
 }
 
 /// The table that a statement creates or drops.
@@ -114,6 +126,6 @@ fn append(session: &Session, name: &str, rows: Vec<RecordBatch>) -> Result<()> {
             *frame = Arc::new(frame.extended(rows)?);
             Ok(())
         }
-        _ => Err(Error::query(format!("cannot insert into {name:?}, which is a file or a view"))),
+        _ => Err(Error::query(format!("cannot insert into {name:?}, which is a file, a view or a database's"))),
     }
 }

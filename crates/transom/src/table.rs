@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{EmptyRecordBatchStream, ExecutionPlan};
 use futures::TryStreamExt;
 use transom_files::{Format, Rows};
 
@@ -69,8 +69,7 @@ impl Table {
 
     /// Computes every row, and holds them all in memory.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
-        let mut batches = self.stream()?;
-        let Some(stream) = batches.stream.take() else { return Ok(Vec::new()) };
+        let stream = self.stream()?.into_stream();
         self.session.run(async { Ok(stream.try_collect().await?) })
     }
 
@@ -235,6 +234,10 @@ impl Batches {
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
+
+    pub(crate) fn into_stream(self) -> SendableRecordBatchStream {
+self.stream.unwrap_or_else(|| Box::pin(EmptyRecordBatchStream::new(self.schema)))
+}
 }
 
 impl Iterator for Batches {

@@ -101,7 +101,7 @@ impl Conversion {
         }
     }
 
-    fn makes_numeric(&self) -> bool {
+    pub fn makes_numeric(&self) -> bool {
         self.class == Some(Class::Numeric) && self.to == DataType::Float64
     }
 

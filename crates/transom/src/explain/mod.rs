@@ -102,10 +102,12 @@ impl Session {
     }
 
     fn explain_query(&self, query: &str, request: &Request) -> Result<Explanation> {
-        let statement = transom_dialect::parse(query)?.pop().filter(stand_ins::is_query);
-        let statement = statement.ok_or_else(|| Error::query("only a query can be explained"))?;
+        let (statement, hints) = crate::session::parse_with_context(query)?;
+if !stand_ins::is_query(&statement) {
+return Err(Error::query("only a query can be explained"));
+}
         let mut notes = Vec::new();
-        let planned = match self.plan(statement.clone()) {
+        let planned = match self.plan(statement.clone(), &hints) {
             Err(error) if request.row.is_none() && error.message().starts_with("no table") => {
                 notes.push(format!("no data was read: {}", error.message()));
                 stand_ins::plan(statement).map_err(|_| error)?

@@ -39,7 +39,7 @@ pub(super) fn plan(mut statement: Statement) -> Result<Planned> {
         let fields = columns.into_iter().map(|name| Field::new(name, DataType::Null, true));
         session.register(table, (Arc::new(Schema::new(Vec::from_iter(fields))), Vec::new()))?;
     }
-    session.plan(statement)
+    session.plan(statement, &Default::default())
 }
 
 #[derive(Default)]

@@ -1,0 +1,126 @@
+//! Moves rows into a database, runs a query there, and streams its rows back.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchReceiverStream;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, Statistics, StatisticsArgs};
+use futures::StreamExt;
+use tokio::sync::mpsc::Sender;
+use transom_sql::execute_in_order;
+
+use super::fetch::Fetch;
+use super::hint::Hint;
+use crate::Error;
+use crate::decode::Sink;
+use crate::sql::Statement;
+
+#[derive(Clone)]
+pub(super) struct RemoteExec {
+    fetch: Arc<Fetch>,
+    inputs: Vec<Arc<dyn ExecutionPlan>>,
+    state: Arc<SessionState>,
+    properties: Arc<PlanProperties>,
+}
+
+impl RemoteExec {
+    pub fn new(fetch: Fetch, inputs: Vec<Arc<dyn ExecutionPlan>>, state: SessionState) -> Self {
+        let columns = EquivalenceProperties::new(fetch.schema.inner().clone());
+        let one = Partitioning::UnknownPartitioning(1);
+        let properties = PlanProperties::new(columns, one, EmissionType::Incremental, Boundedness::Bounded);
+        Self { fetch: fetch.into(), inputs, state: state.into(), properties: properties.into() }
+    }
+
+    async fn run(&self, batches: Sender<Result<RecordBatch>>, context: Arc<TaskContext>) -> crate::Result<()> {
+        let Fetch { database, uploads, .. } = &*self.fetch;
+        let mut connection = if uploads.is_empty() { database.borrow().await? } else { database.connect(true).await? };
+        for (upload, rows) in uploads.iter().zip(&self.inputs) {
+            let rows = execute_in_order(rows.clone(), context.clone())?;
+            match upload.table.fill(&mut *connection, rows, self.fetch.in_bulk).await {
+                Err(Error::Unfit(_)) => {
+                    drop(connection);
+                    return Ok(self.run_unmoved(batches, context).await?);
+                }
+                outcome => outcome?,
+            };
+        }
+        let statement = Statement::with_values(&self.fetch.sql, connection.engine());
+        connection.read(statement, Sink::new(self.schema(), batches)).await?;
+        if uploads.is_empty() {
+            database.give_back(connection);
+        }
+        Ok(())
+    }
+
+    /// For rows that the database cannot hold, such as a NaN in MySQL.
+    async fn run_unmoved(&self, batches: Sender<Result<RecordBatch>>, context: Arc<TaskContext>) -> Result<()> {
+        let plan = Hint::NoMoves.over((*self.fetch.unplaced).clone());
+        let plan = self.state.query_planner().create_physical_plan(&plan, &*self.state).await?;
+        let mut rows = execute_in_order(plan, context)?;
+        while let Some(batch) = rows.next().await
+            && batches.send(batch).await.is_ok()
+        {}
+        Ok(())
+    }
+}
+
+impl fmt::Debug for RemoteExec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}
+
+impl DisplayAs for RemoteExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        let facts = Vec::from_iter(self.fetch.facts().into_iter().map(|(key, value)| format!("{key}={value}")));
+        match format {
+            DisplayFormatType::TreeRender => f.write_str(&facts.join("\n")),
+            _ => write!(f, "RemoteExec: {}", facts.join(", ")),
+        }
+    }
+}
+
+impl ExecutionPlan for RemoteExec {
+    fn name(&self) -> &str {
+        "RemoteExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        self.inputs.iter().collect()
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false; self.inputs.len()]
+    }
+
+    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { inputs, ..(*self).clone() }))
+    }
+
+    /// They decide which side of a join is held in memory.
+    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], _: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        Ok(Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Inexact(self.fetch.rows as usize)).into())
+    }
+
+    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (mut stream, this) = (RecordBatchReceiverStream::builder(self.schema(), 4), self.clone());
+        let batches = stream.tx();
+        stream.spawn(async move { Ok(this.fetch.database.speaking(this.run(batches, context)).await?) });
+        Ok(stream.build())
+    }
+}
