@@ -7,7 +7,17 @@ import pytest
 from terminal import Terminal
 
 ROOT = Path(__file__).parents[2]
-NAMES = ["builder", "command", "explain", "live", "operators", "python", "transforms", "update-by"]
+NAMES = [
+    "builder",
+    "command",
+    "databases",
+    "explain",
+    "live",
+    "operators",
+    "python",
+    "transforms",
+    "update-by",
+]
 PAGES = ["README.md", *(f"docs/{name}.md" for name in NAMES)]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.M | re.S)
 COMMAND = re.compile(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", re.M)

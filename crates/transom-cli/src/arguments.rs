@@ -29,9 +29,9 @@ impl Engine {
             threads: self.threads,
             read: self.reading.0.clone(),
             interrupt: Some(signals::interrupt()),
-})?;
-self.databases.attach(&session)?;
-Ok(session)
+        })?;
+        self.databases.attach(&session)?;
+        Ok(session)
     }
 }
 
@@ -44,7 +44,9 @@ pub struct Tables {
 
 impl Tables {
     pub fn register(&self, session: &Session) -> transom::Result<()> {
-        self.tables.iter().try_for_each(|(name, path)| session.register(name, source(session, path.as_ref())?))
+        self.tables
+            .iter()
+            .try_for_each(|(name, path)| session.register(name, source(session, path.as_ref())?))
     }
 }
 

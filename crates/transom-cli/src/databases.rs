@@ -30,9 +30,15 @@ pub struct Databases {
 impl Databases {
     pub fn attach(&self, session: &Session) -> Result<()> {
         // Clap would repeat a wrong value in its message, and with it any password.
-        let attached = self.attach.iter().map(|text| text.split_once('=').ok_or("write --attach as NAME=URL"));
+        let attached =
+            self.attach.iter().map(|text| text.split_once('=').ok_or("write --attach as NAME=URL"));
         let attached = attached.collect::<Result<Vec<_>, _>>()?;
-        if !self.allow_movement.iter().chain(&self.cache).all(|name| attached.iter().any(|it| it.0 == name)) {
+        if !self
+            .allow_movement
+            .iter()
+            .chain(&self.cache)
+            .all(|name| attached.iter().any(|it| it.0 == name))
+        {
             Err("--allow-movement and --cache take a name that --attach gives")?;
         }
         self.config.iter().try_for_each(|path| session.configure(path))?;

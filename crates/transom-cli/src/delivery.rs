@@ -36,7 +36,12 @@ pub struct Destinations {
 }
 
 impl Delivery {
-    pub fn destinations(mut self, session: &Session, input: &Path, command: &str) -> Result<Destinations> {
+    pub fn destinations(
+        mut self,
+        session: &Session,
+        input: &Path,
+        command: &str,
+    ) -> Result<Destinations> {
         let announce = self.store && self.output.path.is_none();
         if announce {
             self.output.path = Some(unique_name(input, command, self.output.extension()));
@@ -60,7 +65,11 @@ impl Delivery {
 impl Destinations {
     pub fn deliver(self, session: &Session, mut outcome: Outcome) -> Result<()> {
         let output = if let Target::File(path, _) = &self.target { Some(&**path) } else { None };
-let stored = if let Target::Database(name, _) = &self.target { Some(Path::new(name)) } else { output };
+        let stored = if let Target::Database(name, _) = &self.target {
+            Some(Path::new(name))
+        } else {
+            output
+        };
         let shown = |path: Option<&Path>, otherwise: &str| {
             path.map_or(otherwise.to_owned(), |path| path.display().to_string())
         };

@@ -158,7 +158,7 @@ impl Job {
             input => input.unwrap_or_else(|| "-".into()),
         };
         let session = self.engine.start()?;
-let destinations = self.delivery.destinations(&session, &input, command)?;
+        let destinations = self.delivery.destinations(&session, &input, command)?;
         let common = Common {
             partition_by: self.partition_by.concat(),
             order_by: self.order_by,
@@ -166,7 +166,9 @@ let destinations = self.delivery.destinations(&session, &input, command)?;
             keep: self.keep.map(|names| names.concat()),
             notes: self.notes.unwrap_or_default(),
         };
-        let outcome = progress::during(&session, || apply(&session.read(source(&session, &input)?)?, common))?;
+        let outcome = progress::during(&session, || {
+            apply(&session.read(source(&session, &input)?)?, common)
+        })?;
         destinations.deliver(&session, outcome)
     }
 }

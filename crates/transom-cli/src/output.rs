@@ -17,12 +17,12 @@ pub struct Output {
     #[arg(short = 'o', long = "output", value_name = "PATH")]
     pub path: Option<PathBuf>,
     /// Replace the database's table or view of that name
-#[arg(long, requires = "path")]
-replace: bool,
-/// Keep the query in the database as a view, and not its rows as a table
-#[arg(long, requires = "path")]
-view: bool,
-/// table, csv, tsv, jsonl, parquet, arrow or xlsx [default: table on a terminal, else csv]
+    #[arg(long, requires = "path")]
+    replace: bool,
+    /// Keep the query in the database as a view, and not its rows as a table
+    #[arg(long, requires = "path")]
+    view: bool,
+    /// table, csv, tsv, jsonl, parquet, arrow or xlsx [default: table on a terminal, else csv]
     #[arg(long, value_parser = form)]
     format: Option<Form>,
     /// The most rows that a table shows
@@ -47,7 +47,7 @@ fn form(name: &str) -> Result<Form, String> {
 /// An [`Output`] that has been checked, before any work is done for it.
 pub enum Target {
     File(PathBuf, Format),
-Database(String, Store),
+    Database(String, Store),
     Stream(Format),
     Table { most_rows: usize },
 }
@@ -57,14 +57,17 @@ impl Output {
         let on_terminal = io::stdout().is_terminal();
         let path = self.path.clone().filter(|path| path.as_os_str() != "-");
         let is_file = |path: &&Path| self.format.is_some() || Format::of_path(path).is_ok();
-let name = path.as_deref().filter(|path| !is_file(path)).and_then(Path::to_str);
-if let Some(name) = name.filter(|name| session.is_database_table(name)) {
-return Ok(Target::Database(name.into(), Store { replace: self.replace, view: self.view }));
-}
-if self.replace || self.view {
-Err("--replace and --view need -o DATABASE.TABLE")?;
-}
-Ok(match (path, self.format) {
+        let name = path.as_deref().filter(|path| !is_file(path)).and_then(Path::to_str);
+        if let Some(name) = name.filter(|name| session.is_database_table(name)) {
+            return Ok(Target::Database(
+                name.into(),
+                Store { replace: self.replace, view: self.view },
+            ));
+        }
+        if self.replace || self.view {
+            Err("--replace and --view need -o DATABASE.TABLE")?;
+        }
+        Ok(match (path, self.format) {
             (Some(_), Some(Form::Table)) => {
                 Err("a table is for the screen; choose another format")?
             }
@@ -88,10 +91,10 @@ Ok(match (path, self.format) {
 
 impl Target {
     pub fn is_kept(&self) -> bool {
-matches!(self, Self::File(..) | Self::Database(..))
-}
+        matches!(self, Self::File(..) | Self::Database(..))
+    }
 
-pub fn write(&self, session: &Session, table: &Table) -> transom::Result<()> {
+    pub fn write(&self, session: &Session, table: &Table) -> transom::Result<()> {
         match *self {
             Self::File(ref path, format) => {
                 let rows = progress::during(session, || table.write_as(path, format))?;
@@ -100,12 +103,12 @@ pub fn write(&self, session: &Session, table: &Table) -> transom::Result<()> {
                 }
             }
             Self::Database(ref name, how) => {
-let rows = progress::during(session, || table.store(name, how))?;
-if io::stderr().is_terminal() && !how.view {
-say(format_args!("rows written to {name}: {rows}"));
-}
-}
-Self::Stream(format) => {
+                let rows = progress::during(session, || table.store(name, how))?;
+                if io::stderr().is_terminal() && !how.view {
+                    say(format_args!("rows written to {name}: {rows}"));
+                }
+            }
+            Self::Stream(format) => {
                 progress::until_output(session, || match io::stdout().is_terminal() {
                     true => table.write_to(Screen, format),
                     false => table.write_to(io::stdout(), format),

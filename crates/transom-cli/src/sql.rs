@@ -47,7 +47,7 @@ pub fn not_a_flag(text: &str) -> Result<String, &'static str> {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let session = self.engine.start()?;
-let target = self.output.target(&session)?;
+        let target = self.output.target(&session)?;
         self.tables.register(&session)?;
         let to_file = target.is_kept();
         let text = match self.query {
@@ -69,8 +69,8 @@ let target = self.output.target(&session)?;
 
 /// Runs each statement of `text` and writes its rows. Returns the number of statements.
 pub fn execute(session: &Session, text: &str, target: &Target) -> Result<usize> {
-    let holds_one = target.is_kept()
-        || matches!(target, Target::Stream(format) if format.is_binary());
+    let holds_one =
+        target.is_kept() || matches!(target, Target::Stream(format) if format.is_binary());
     let (mut script, mut statements) = (session.script(text), 0);
     let mut held: Option<Table> = None;
     while let Some(table) = progress::during(session, || script.next()).transpose()? {

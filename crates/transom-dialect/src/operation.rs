@@ -18,8 +18,11 @@ impl Operation {
     /// `None` for any other expression, and for a `numeric` that is held in a double.
     pub fn of(expr: &Expr) -> Option<Self> {
         if let Some(it) = implementation::<Arithmetic>(expr) {
-            return (!it.result.is_floating() || it.class == Class::Float).then_some(Self::Arithmetic(it.operator));
+            return (!it.result.is_floating() || it.class == Class::Float)
+                .then_some(Self::Arithmetic(it.operator));
         }
-        implementation::<Conversion>(expr).filter(|it| !it.makes_numeric()).map(|_| Self::Conversion)
+        implementation::<Conversion>(expr)
+            .filter(|it| !it.makes_numeric())
+            .map(|_| Self::Conversion)
     }
 }

@@ -65,11 +65,12 @@ pub fn map_named(
         Ok(Transformed::yes(name.restore(rewrite(expr)?)))
     };
     // DataFusion would derive the schema at once, though the input may be about to change.
-if let LogicalPlan::Projection(mut node) = plan {
-node.expr = node.expr.into_iter().map(|expr| Ok(named(expr)?.data)).collect::<Result<_>>()?;
-return Ok(LogicalPlan::Projection(node));
-}
-let mapped = plan.map_expressions(|expr| match expr {
+    if let LogicalPlan::Projection(mut node) = plan {
+        node.expr =
+            node.expr.into_iter().map(|expr| Ok(named(expr)?.data)).collect::<Result<_>>()?;
+        return Ok(LogicalPlan::Projection(node));
+    }
+    let mapped = plan.map_expressions(|expr| match expr {
         Expr::GroupingSet(_) => expr.map_children(&mut named),
         _ => named(expr),
     });

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
-use datafusion::common::stats::{Precision, Statistics};
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::{Precision, Statistics};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use rayon::iter::Either;
@@ -282,11 +282,11 @@ impl TableProvider for FileTable {
     }
 
     fn statistics(&self) -> Option<Statistics> {
-let rows = Precision::Inexact(self.row_count() as usize);
-Some(Statistics::new_unknown(&self.schema).with_num_rows(rows))
-}
+        let rows = Precision::Inexact(self.row_count() as usize);
+        Some(Statistics::new_unknown(&self.schema).with_num_rows(rows))
+    }
 
-fn table_type(&self) -> TableType {
+    fn table_type(&self) -> TableType {
         TableType::Base
     }
 

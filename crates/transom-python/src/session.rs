@@ -53,27 +53,34 @@ impl Session {
     }
 
     /// Connects to a database, whose tables SQL can then read as `name.table`.
-///
-/// `url` starts with postgres://, mysql:// or sqlite://. With `allow_movement`, a query that
-/// reads it may move other rows there. With `cache=True` any query may ask to, and with
-/// `cache="automatic"` rows also go there when that costs least.
-#[pyo3(signature = (name, url, *, allow_movement=false, cache=None))]
-fn attach(&self, py: Python, name: &str, url: &str, allow_movement: bool, cache: Option<Bound<PyAny>>) -> PyResult<()> {
-let cache = match cache.map(|given| given.to_string()).as_deref() {
-None | Some("False") => None,
-Some("True") => Some(Cache::OnRequest),
-Some("automatic") => Some(Cache::Automatic),
-Some(_) => return Err(error("cache must be True, False or \"automatic\"")),
-};
-call(py, || self.0.attach_with(name, url, Attach { allow_movement, cache }))
-}
+    ///
+    /// `url` starts with postgres://, mysql:// or sqlite://. With `allow_movement`, a query that
+    /// reads it may move other rows there. With `cache=True` any query may ask to, and with
+    /// `cache="automatic"` rows also go there when that costs least.
+    #[pyo3(signature = (name, url, *, allow_movement=false, cache=None))]
+    fn attach(
+        &self,
+        py: Python,
+        name: &str,
+        url: &str,
+        allow_movement: bool,
+        cache: Option<Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let cache = match cache.map(|given| given.to_string()).as_deref() {
+            None | Some("False") => None,
+            Some("True") => Some(Cache::OnRequest),
+            Some("automatic") => Some(Cache::Automatic),
+            Some(_) => return Err(error("cache must be True, False or \"automatic\"")),
+        };
+        call(py, || self.0.attach_with(name, url, Attach { allow_movement, cache }))
+    }
 
-/// Adds the databases, files and views that a transom.toml lists.
-fn configure(&self, py: Python, path: PathBuf) -> PyResult<()> {
-call(py, || self.0.configure(path))
-}
+    /// Adds the databases, files and views that a transom.toml lists.
+    fn configure(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        call(py, || self.0.configure(path))
+    }
 
-/// A table of `data`, which is given no name. It takes what `register` takes.
+    /// A table of `data`, which is given no name. It takes what `register` takes.
     #[pyo3(signature = (data, **options))]
     fn read(&self, data: &Bound<PyAny>, options: Option<&Bound<PyDict>>) -> PyResult<Table> {
         let source = source(data, options)?;

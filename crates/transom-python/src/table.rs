@@ -61,13 +61,13 @@ impl Table {
     }
 
     /// Keeps the rows in an attached database, as "database.table" or "database.schema.table", and
-/// returns their number. With `view`, it keeps the query instead.
-#[pyo3(signature = (name, *, replace=false, view=false))]
-fn store(&self, py: Python, name: &str, replace: bool, view: bool) -> PyResult<u64> {
-call(py, || self.0.store(name, transom::Store { replace, view }))
-}
+    /// returns their number. With `view`, it keeps the query instead.
+    #[pyo3(signature = (name, *, replace=false, view=false))]
+    fn store(&self, py: Python, name: &str, replace: bool, view: bool) -> PyResult<u64> {
+        call(py, || self.0.store(name, transom::Store { replace, view }))
+    }
 
-/// Adds the chosen of row_number, rank, dense_rank, cume_dist and, with `quantiles`, ntile.
+    /// Adds the chosen of row_number, rank, dense_rank, cume_dist and, with `quantiles`, ntile.
     ///
     /// Every operator takes partition_by, order_by, descending, keep and notes.
     #[pyo3(signature = (

@@ -67,12 +67,16 @@ impl Login {
         let url = Url::parse(text)
             .map_err(|cause| Error::Usage(format!("the URL is wrong ({cause}); {ADVICE}")))?;
         // Otherwise part of a password could pass for a host, and be shown as one.
-        if text[url.scheme().len() + 3..].split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
+        if text[url.scheme().len() + 3..]
+            .split_once(['/', '?', '#'])
+            .is_some_and(|(_, rest)| rest.contains('@'))
+        {
             misuse!("the URL is wrong; {ADVICE}");
         }
         let given = |text: &str| Some(decoded(text)).filter(|text| !text.is_empty());
         let mut host = url.host_str().and_then(|host| given(host.trim_matches(['[', ']'])));
-        let (mut user, mut password) = (given(url.username()), url.password().map(decoded).or(password));
+        let (mut user, mut password) =
+            (given(url.username()), url.password().map(decoded).or(password));
         let (mut tls, mut root_certificate) = (None, None);
         for (key, value) in url.query_pairs() {
             match (&*key, &*value) {
@@ -84,7 +88,9 @@ impl Login {
                 ("sslmode", "prefer") => tls = Some(Tls::Prefer),
                 ("sslmode", "require") => tls = Some(Tls::Require),
                 ("sslmode", "verify-full") => tls = Some(Tls::VerifyFull),
-                ("sslmode", _) => misuse!("sslmode must be disable, prefer, require or verify-full"),
+                ("sslmode", _) => {
+                    misuse!("sslmode must be disable, prefer, require or verify-full")
+                }
                 _ => misuse!("a URL's options are sslmode, sslrootcert, host, user and password"),
             }
         }
@@ -95,13 +101,16 @@ impl Login {
             (tls, _) => tls.unwrap_or(Tls::VerifyFull),
         };
         let Some(user) = user.or(variable("USER")) else { misuse!("the URL names no user") };
-        let (port, database) = (url.port().unwrap_or(port), given(url.path().trim_start_matches('/')));
+        let (port, database) =
+            (url.port().unwrap_or(port), given(url.path().trim_start_matches('/')));
         Ok(Self { host, port, user, password, database, tls, root_certificate })
     }
 }
 
 fn is_local(host: &str) -> bool {
-    host == "localhost" || host.starts_with('/') || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    host == "localhost"
+        || host.starts_with('/')
+        || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn variable(name: &str) -> Option<String> {

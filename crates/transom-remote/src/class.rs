@@ -24,9 +24,9 @@ impl Class {
         Some(match *data_type {
             Boolean => Self::Boolean,
             UInt64 => Self::Decimal(20, 0),
-            Decimal32(digits, scale @ 0..) | Decimal64(digits, scale @ 0..) | Decimal128(digits, scale @ 0..) => {
-                Self::Decimal(digits, scale)
-            }
+            Decimal32(digits, scale @ 0..)
+            | Decimal64(digits, scale @ 0..)
+            | Decimal128(digits, scale @ 0..) => Self::Decimal(digits, scale),
             Float32 | Float64 => Self::Float,
             Utf8 | LargeUtf8 | Utf8View => Self::Text,
             Binary | LargeBinary | BinaryView => Self::Binary,

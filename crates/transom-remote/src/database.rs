@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use crate::address::Address;
@@ -22,7 +22,8 @@ pub struct Database {
     /// Whether the user lets queries move rows into it.
     pub(crate) takes_moves: bool,
     server: OnceLock<Server>,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
+    /// Those that only read, and those that may write.
+    idle: [Mutex<Vec<Box<dyn Connection>>>; 2],
     /// Descriptions that took a scan to make, each with the state of the database at that time.
     described: Mutex<HashMap<TableName, (String, Arc<Description>)>>,
 }
@@ -42,7 +43,12 @@ impl TableName {
 
 impl Database {
     /// Does not connect yet. `password` serves if the URL has none.
-    pub fn new(name: &str, url: &str, password: Option<String>, takes_moves: bool) -> Result<Arc<Self>> {
+    pub fn new(
+        name: &str,
+        url: &str,
+        password: Option<String>,
+        takes_moves: bool,
+    ) -> Result<Arc<Self>> {
         // A URL given in place of the name must not be repeated.
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
             misuse!("a database's name must be letters, digits and underscores");
@@ -58,7 +64,10 @@ impl Database {
 
     /// Fails if the database cannot be reached.
     pub async fn check(&self) -> Result<()> {
-        self.speaking(async { self.borrow().await.map(|connection| self.give_back(connection)) }).await
+        self.speaking(async {
+            self.borrow(false).await.map(|connection| self.give_back(connection, false))
+        })
+        .await
     }
 
     /// Every table and view: its schema, unless SQL can leave that out, and its name.
@@ -72,15 +81,16 @@ impl Database {
         let Some(name) = self.find(name).await? else { return Ok(None) };
         let described = || self.described.lock().unwrap_or_else(PoisonError::into_inner);
         let description = self.speaking(async {
-            let mut connection = self.borrow().await?;
+            let mut connection = self.borrow(false).await?;
             let state = connection.state();
-            let known = described().get(&name).filter(|known| Some(&known.0) == state.as_ref()).cloned();
+            let known =
+                described().get(&name).filter(|known| Some(&known.0) == state.as_ref()).cloned();
             let description = match known {
                 Some((_, description)) => description,
                 None => Arc::new(connection.describe(&name).await?),
             };
             described().extend(state.map(|state| (name.clone(), (state, description.clone()))));
-            self.give_back(connection);
+            self.give_back(connection, false);
             Ok(description)
         });
         let description = description.await?;
@@ -92,8 +102,10 @@ impl Database {
         let (schema, table) = split(name)?;
         let mut found = self.listed(Some(table)).await?;
         let same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
-        found.retain(|(name, is_near)| schema.map_or(*is_near, |schema| same(schema, &name.schema)));
-        let is_exact = |name: &TableName| name.table == table && schema.is_none_or(|it| it == name.schema);
+        found
+            .retain(|(name, is_near)| schema.map_or(*is_near, |schema| same(schema, &name.schema)));
+        let is_exact =
+            |name: &TableName| name.table == table && schema.is_none_or(|it| it == name.schema);
         if found.iter().any(|(name, _)| is_exact(name)) {
             found.retain(|(name, _)| is_exact(name));
         }
@@ -115,11 +127,12 @@ impl Database {
 
     async fn listed(&self, like: Option<&str>) -> Result<Vec<(TableName, bool)>> {
         self.speaking(async {
-            let mut connection = self.borrow().await?;
+            let mut connection = self.borrow(false).await?;
             let listed = drivers::list(&mut *connection, like).await?;
-            self.give_back(connection);
+            self.give_back(connection, false);
             Ok(listed)
-        }).await
+        })
+        .await
     }
 
     /// What is known of the server, once there has been a connection to it.
@@ -138,29 +151,34 @@ impl Database {
 
     /// A new connection. Unless it `writes`, the server refuses any change.
     pub(crate) async fn connect(&self, writes: bool) -> Result<Box<dyn Connection>> {
-        let connecting = tokio::time::timeout(CONNECT_PATIENCE, drivers::connect(&self.address, writes));
+        let connecting =
+            tokio::time::timeout(CONNECT_PATIENCE, drivers::connect(&self.address, writes));
         let silent = || Error::Server("the server does not answer".into());
         let (connection, server) = connecting.await.map_err(|_| silent())??;
         self.server.get_or_init(|| server);
         Ok(connection)
     }
 
-    /// A connection for reading. If it is not given back it closes, which stops its query.
-    pub(crate) async fn borrow(&self) -> Result<Box<dyn Connection>> {
-        let next = || self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    /// If it is not given back it closes, which stops its query.
+    pub(crate) async fn borrow(&self, writes: bool) -> Result<Box<dyn Connection>> {
+        let next = || self.idle(writes).pop();
         while let Some(mut connection) = next() {
             if connection.is_alive().await {
                 return Ok(connection);
             }
         }
-        self.connect(false).await
+        self.connect(writes).await
     }
 
-    pub(crate) fn give_back(&self, connection: Box<dyn Connection>) {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn give_back(&self, connection: Box<dyn Connection>, writes: bool) {
+        let mut idle = self.idle(writes);
         if idle.len() < MOST_IDLE {
             idle.push(connection);
         }
+    }
+
+    fn idle(&self, writes: bool) -> MutexGuard<'_, Vec<Box<dyn Connection>>> {
+        self.idle[usize::from(writes)].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -46,7 +46,10 @@ impl Sink {
         let column = |field: &Arc<arrow::datatypes::Field>| {
             let class = Class::of(field.data_type()).expect("only such columns are asked for");
             let values = match class {
-                Class::Decimal(_, scale) => Values::Decimals(Decimal128Builder::new().with_data_type(DataType::Decimal128(38, scale)), scale),
+                Class::Decimal(_, scale) => Values::Decimals(
+                    Decimal128Builder::new().with_data_type(DataType::Decimal128(38, scale)),
+                    scale,
+                ),
                 Class::Float => Values::Floats(Float64Builder::new()),
                 Class::Text | Class::Binary => Values::Bytes(BinaryBuilder::new()),
                 Class::Interval => Values::Intervals(IntervalMonthDayNanoBuilder::new()),
@@ -81,7 +84,10 @@ impl Sink {
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?;
         (self.rows, self.bytes) = (0, 0);
-        self.batches.send(Ok(batch)).await.map_err(|_| Error::Server("the query was stopped".into()))
+        self.batches
+            .send(Ok(batch))
+            .await
+            .map_err(|_| Error::Server("the query was stopped".into()))
     }
 }
 
@@ -100,13 +106,13 @@ impl Values {
             (Self::Floats(values), Cell::Null) => values.append_null(),
             (Self::Bytes(values), Cell::Null) => values.append_null(),
             (Self::Intervals(values), Cell::Null) => values.append_null(),
-            (Self::Integers(values), Cell::Integer(value)) => {
-                match class {
-                    Class::Boolean if !matches!(value, 0 | 1) => unfit!("{value} is not a boolean"),
-                    Class::Time if !(0..DAY_MICROS).contains(&value) => unfit!("a time is not within a day"),
-                    _ => values.append_value(value),
+            (Self::Integers(values), Cell::Integer(value)) => match class {
+                Class::Boolean if !matches!(value, 0 | 1) => unfit!("{value} is not a boolean"),
+                Class::Time if !(0..DAY_MICROS).contains(&value) => {
+                    unfit!("a time is not within a day")
                 }
-            }
+                _ => values.append_value(value),
+            },
             (Self::Floats(values), Cell::Float(value)) => values.append_value(value),
             (Self::Floats(values), Cell::Integer(value)) => values.append_value(value as f64),
             (Self::Intervals(values), Cell::Interval(value)) => values.append_value(value),
@@ -150,7 +156,9 @@ impl Cell<'_> {
             0.. => digits.checked_mul(factor),
             _ => (digits % factor == 0).then(|| digits / factor),
         });
-        scaled.ok_or_else(|| Error::Unfit(format!("a value does not fit 38 digits with {scale} decimal places")))
+        scaled.ok_or_else(|| {
+            Error::Unfit(format!("a value does not fit 38 digits with {scale} decimal places"))
+        })
     }
 }
 

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::*;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
+use crate::Result;
 use crate::class::{Class, DAY_MICROS};
 use crate::decode::exactly;
 use crate::error::unfit;
 use crate::sql::{Engine, Keeping};
-use crate::Result;
 
 /// The days from 1970 to the years 1 and 10,000.
 const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
@@ -31,10 +31,16 @@ pub(crate) fn values(array: &ArrayRef, engine: Engine, keeping: Keeping) -> Resu
     if is_time && &exactly(&plain, array.data_type())? != array {
         unfit!("{engine} keeps times only to the microsecond");
     }
-    let integers = || Ok::<_, crate::Error>(exactly(&plain, &DataType::Int64)?.as_primitive::<Int64Type>().clone());
+    let integers = || {
+        Ok::<_, crate::Error>(
+            exactly(&plain, &DataType::Int64)?.as_primitive::<Int64Type>().clone(),
+        )
+    };
     match class {
         Class::Boolean | Class::Integer => each(&integers()?, |value| Ok(Value::Integer(value))),
-        _ if engine.counts_time(class, keeping) => each(&integers()?, |value| Ok(Value::Integer(value))),
+        _ if engine.counts_time(class, keeping) => {
+            each(&integers()?, |value| Ok(Value::Integer(value)))
+        }
         Class::Float => each(plain.as_primitive::<Float64Type>(), |value| match engine {
             _ if value.is_finite() => Ok(Value::Float(value)),
             Engine::Postgres => Ok(Value::Float(value)),
@@ -52,7 +58,10 @@ pub(crate) fn values(array: &ArrayRef, engine: Engine, keeping: Keeping) -> Resu
             if nanoseconds % 1000 != 0 {
                 unfit!("{engine} keeps times only to the microsecond");
             }
-            Ok(Value::Text(format!("{months} months {days} days {} microseconds", nanoseconds / 1000)))
+            Ok(Value::Text(format!(
+                "{months} months {days} days {} microseconds",
+                nanoseconds / 1000
+            )))
         }),
         Class::Date | Class::Timestamp { .. } => {
             let (ticks, day) = (integers()?, if class == Class::Date { 1 } else { DAY_MICROS });
@@ -89,7 +98,8 @@ fn short(bytes: &[u8], engine: Engine, keeping: Keeping) -> Result<()> {
 /// Every connection works in UTC, so a timestamp needs no offset.
 fn shown(array: &ArrayRef) -> Result<Vec<Value>> {
     const MOMENT: Option<&str> = Some("%Y-%m-%d %H:%M:%S%.f");
-    let options = FormatOptions::new().with_timestamp_format(MOMENT).with_timestamp_tz_format(MOMENT);
+    let options =
+        FormatOptions::new().with_timestamp_format(MOMENT).with_timestamp_tz_format(MOMENT);
     let formatter = ArrayFormatter::try_new(array, &options)?;
     let rows = (0..array.len()).map(|row| array.is_valid(row).then_some(row));
     each(rows, |row| Ok(Value::Text(formatter.value(row).try_to_string()?)))
@@ -104,7 +114,9 @@ pub(crate) fn as_lines(columns: &[Vec<Value>], engine: Engine) -> Vec<u8> {
                 Value::Null => text.write_all(b"\\N"),
                 Value::Integer(value) => write!(text, "{value}"),
                 Value::Float(value) => write!(text, "{value:e}"),
-                Value::Bytes(bytes) if engine == Engine::Postgres => write!(text, "\\\\x{}", hex(bytes)),
+                Value::Bytes(bytes) if engine == Engine::Postgres => {
+                    write!(text, "\\\\x{}", hex(bytes))
+                }
                 Value::Bytes(bytes) => escape(bytes, &mut text),
                 Value::Text(value) => escape(value.as_bytes(), &mut text),
             };

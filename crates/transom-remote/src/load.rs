@@ -6,10 +6,10 @@ use arrow::datatypes::Schema;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
+use crate::Result;
 use crate::drivers::Connection;
 use crate::encode::{Value, as_lines, values};
 use crate::sql::{Engine, Keeping, Statement};
-use crate::Result;
 
 /// The rows that are sent at a time, and the values that one `INSERT` may bind.
 const BULK_ROWS: usize = 65_536;
@@ -44,8 +44,11 @@ impl Temporary {
         while let Some(batch) = rows.try_next().await? {
             for start in (0..batch.num_rows()).step_by(BULK_ROWS) {
                 let batch = batch.slice(start, BULK_ROWS.min(batch.num_rows() - start));
-                for ((column, array), field) in waiting.iter_mut().zip(batch.columns()).zip(schema.fields()) {
-                    let about = |error: crate::Error| error.about(&format!("column {:?}", field.name()));
+                for ((column, array), field) in
+                    waiting.iter_mut().zip(batch.columns()).zip(schema.fields())
+                {
+                    let about =
+                        |error: crate::Error| error.about(&format!("column {:?}", field.name()));
                     column.extend(values(array, engine, self.keeping).map_err(about)?);
                 }
                 if let Some(numbers) = waiting.get_mut(batch.num_columns()) {
@@ -75,19 +78,32 @@ impl Temporary {
     }
 
     /// Empties `columns`. A server that turns bulk loads away gets `INSERT`s from then on.
-    async fn send(&self, connection: &mut dyn Connection, columns: &mut [Vec<Value>], in_bulk: &mut bool) -> Result<()> {
+    async fn send(
+        &self,
+        connection: &mut dyn Connection,
+        columns: &mut [Vec<Value>],
+        in_bulk: &mut bool,
+    ) -> Result<()> {
         let (engine, rows) = (connection.engine(), columns[0].len());
         if rows == 0 {
             return Ok(());
         }
-        *in_bulk = *in_bulk && engine != Engine::Sqlite && connection.bulk_load(&self.name, as_lines(columns, engine)).await?;
+        *in_bulk = *in_bulk
+            && engine != Engine::Sqlite
+            && connection.bulk_load(&self.name, as_lines(columns, engine)).await?;
         let mut columns: Vec<_> = columns.iter_mut().map(|column| column.drain(..)).collect();
         let step = (BOUND_VALUES / columns.len()).max(1);
         for start in (0..rows).step_by(step).filter(|_| !*in_bulk) {
             let mut statement = Statement::plain(format!("INSERT INTO {} VALUES ", self.name));
             for row in start..rows.min(start + step) {
                 for (index, value) in columns.iter_mut().filter_map(Iterator::next).enumerate() {
-                    statement.text += if index > 0 { "," } else if row > start { "),(" } else { "(" };
+                    statement.text += if index > 0 {
+                        ","
+                    } else if row > start {
+                        "),("
+                    } else {
+                        "("
+                    };
                     statement.bind(value, engine);
                 }
             }

@@ -34,43 +34,54 @@ impl Destination {
     /// Returns the number of rows. They wait in a temporary table, so that the new table appears
     /// whole or not at all, and may be made from the one that it replaces.
     pub async fn write_table(&self, rows: SendableRecordBatchStream) -> Result<u64> {
-        self.database.speaking(async {
-            if self.name.is_view {
-misuse!("{} is a view, and a table cannot replace it", self.name.table);
-}
-let (schema, mut connection) = (rows.schema(), self.database.connect(true).await?);
-            let (engine, waiting) = (connection.engine(), Temporary::new(Keeping::Stored, false));
-            let columns = definitions(engine, &schema)?;
-            let count = waiting.fill(&mut *connection, rows, true).await?;
-            let (table, from) = (self.name.sql(engine), &waiting.name);
-            let statements = if engine.is_mysql() {
-                // Here a definition ends any transaction, but each of these is atomic.
-                let names = schema.fields().iter().enumerate();
-                let names = names.map(|(index, field)| format!("c{index} AS {}", engine.quote(field.name())));
-                let body = format!("({columns}) SELECT {} FROM {from}", Vec::from_iter(names).join(", "));
-                let [new, old] = ["new", "old"].map(|age| {
-                    let table = format!("transom_{age}_{}_{from}", std::process::id());
-                    TableName { table, ..self.name.clone() }.sql(engine)
-                });
-                match self.exists {
-                    false => vec![format!("CREATE TABLE {table} {body}")],
-                    true => vec![
-                        
-                        format!("CREATE TABLE {new} {body}"),
-                        format!("RENAME TABLE {table} TO {old}, {new} TO {table}"),
-                        format!("DROP TABLE {old}"),
-                    ],
+        self.database
+            .speaking(async {
+                if self.name.is_view {
+                    misuse!("{} is a view, and a table cannot replace it", self.name.table);
                 }
-            } else {
-                let fill = format!("INSERT INTO {table} SELECT * FROM {from}");
-                self.transaction("TABLE", &table, [format!("CREATE TABLE {table} ({columns})"), fill])
-            };
-            
-            for statement in statements {
-                connection.run(&statement).await?;
-            }
-            Ok(count)
-        }).await
+                let (schema, mut connection) = (rows.schema(), self.database.connect(true).await?);
+                let (engine, waiting) =
+                    (connection.engine(), Temporary::new(Keeping::Stored, false));
+                let columns = definitions(engine, &schema)?;
+                let count = waiting.fill(&mut *connection, rows, true).await?;
+                let (table, from) = (self.name.sql(engine), &waiting.name);
+                let statements = if engine.is_mysql() {
+                    // Here a definition ends any transaction, but each of these is atomic.
+                    let names = schema.fields().iter().enumerate();
+                    let names = names.map(|(index, field)| {
+                        format!("c{index} AS {}", engine.quote(field.name()))
+                    });
+                    let body = format!(
+                        "({columns}) SELECT {} FROM {from}",
+                        Vec::from_iter(names).join(", ")
+                    );
+                    let [new, old] = ["new", "old"].map(|age| {
+                        let table = format!("transom_{age}_{}_{from}", std::process::id());
+                        TableName { table, ..self.name.clone() }.sql(engine)
+                    });
+                    match self.exists {
+                        false => vec![format!("CREATE TABLE {table} {body}")],
+                        true => vec![
+                            format!("CREATE TABLE {new} {body}"),
+                            format!("RENAME TABLE {table} TO {old}, {new} TO {table}"),
+                            format!("DROP TABLE {old}"),
+                        ],
+                    }
+                } else {
+                    let fill = format!("INSERT INTO {table} SELECT * FROM {from}");
+                    self.transaction(
+                        "TABLE",
+                        &table,
+                        [format!("CREATE TABLE {table} ({columns})"), fill],
+                    )
+                };
+
+                for statement in statements {
+                    connection.run(&statement).await?;
+                }
+                Ok(count)
+            })
+            .await
     }
 
     /// `plan` has been optimised.
@@ -94,9 +105,19 @@ let (schema, mut connection) = (rows.schema(), self.database.connect(true).await
         }).await
     }
 
-    fn transaction(&self, kind: &str, name: &str, create: impl IntoIterator<Item = String>) -> Vec<String> {
+    fn transaction(
+        &self,
+        kind: &str,
+        name: &str,
+        create: impl IntoIterator<Item = String>,
+    ) -> Vec<String> {
         let drop = self.exists.then(|| format!("DROP {kind} {name}"));
-        ["BEGIN".to_owned()].into_iter().chain(drop).chain(create).chain(["COMMIT".to_owned()]).collect()
+        ["BEGIN".to_owned()]
+            .into_iter()
+            .chain(drop)
+            .chain(create)
+            .chain(["COMMIT".to_owned()])
+            .collect()
     }
 }
 
@@ -105,7 +126,11 @@ fn definitions(engine: Engine, schema: &Schema) -> Result<String> {
         misuse!("a table needs a column");
     }
     let columns = schema.fields().iter().map(|field| {
-        Ok(format!("{} {}", engine.new_name(field.name())?, engine.column_type(field, Keeping::Stored)?))
+        Ok(format!(
+            "{} {}",
+            engine.new_name(field.name())?,
+            engine.column_type(field, Keeping::Stored)?
+        ))
     });
     Ok(columns.collect::<Result<Vec<_>>>()?.join(", "))
 }

@@ -49,8 +49,13 @@ pub struct RemoteTable {
 }
 
 impl RemoteTable {
-    pub(crate) fn new(database: Arc<Database>, name: TableName, description: Arc<Description>) -> Self {
-        let fields = description.columns.iter().map(|it| Field::new(&it.name, it.data_type.clone(), true));
+    pub(crate) fn new(
+        database: Arc<Database>,
+        name: TableName,
+        description: Arc<Description>,
+    ) -> Self {
+        let fields =
+            description.columns.iter().map(|it| Field::new(&it.name, it.data_type.clone(), true));
         let schema = Schema::new(Vec::from_iter(fields)).into();
         Self { database, name, description, schema }
     }
@@ -72,7 +77,13 @@ impl TableProvider for RemoteTable {
         TableType::Base
     }
 
-    async fn scan(&self, _: &dyn Session, _: Option<&[usize]>, _: &[Expr], _: Option<usize>) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&[usize]>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         plan_err!("{}.{} cannot be read here", self.database.name(), self.name.table)
     }
 }

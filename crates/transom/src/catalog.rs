@@ -18,8 +18,8 @@ use crate::{Error, Result, Session};
 #[derive(Clone, Debug)]
 pub(crate) enum Entry {
     Files(Arc<Files>),
-/// A view that is planned each time that it is used.
-Query(Arc<str>),
+    /// A view that is planned each time that it is used.
+    Query(Arc<str>),
     Opened(Opened),
 }
 
@@ -28,7 +28,7 @@ impl Entry {
         match self {
             Self::Files(files) => Ok(Opened::file(files.open(&files.options, session)?)),
             Self::Query(text) => session.view(text),
-Self::Opened(opened) => Ok(opened.clone()),
+            Self::Opened(opened) => Ok(opened.clone()),
         }
     }
 }
@@ -38,7 +38,7 @@ Self::Opened(opened) => Ok(opened.clone()),
 pub(crate) enum Opened {
     Frame(Arc<Frame>),
     File(Arc<FileTable>),
-Remote(Arc<RemoteTable>),
+    Remote(Arc<RemoteTable>),
     /// A query, and the files that it reads.
     View(Arc<ViewTable>, Vec<Arc<FileTable>>),
 }
@@ -56,7 +56,7 @@ impl Opened {
         match self {
             Self::Frame(frame) => frame.clone(),
             Self::File(file) => file.clone(),
-Self::Remote(table) => table.clone(),
+            Self::Remote(table) => table.clone(),
             Self::View(view, _) => view.clone(),
         }
     }

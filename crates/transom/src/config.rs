@@ -44,22 +44,35 @@ impl Session {
     pub fn configure(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let wrong = |cause: &str| Error::query(format!("{}: {cause}", path.display()));
-        let text = fs::read_to_string(path)
-            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read {}: {cause}", path.display())))?;
-        let config: Config = toml::from_str(&text).map_err(|error| wrong(&without_values(&error, &text)))?;
-        if let Some(cache) = config.cache.as_ref().filter(|it| !config.sources.contains_key(&it.source)) {
+        let text = fs::read_to_string(path).map_err(|cause| {
+            Error::new(ErrorKind::Io, format!("cannot read {}: {cause}", path.display()))
+        })?;
+        let config: Config =
+            toml::from_str(&text).map_err(|error| wrong(&without_values(&error, &text)))?;
+        if let Some(cache) =
+            config.cache.as_ref().filter(|it| !config.sources.contains_key(&it.source))
+        {
             return Err(wrong(&format!("the cache, {:?}, is not among the sources", cache.source)));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         for (name, mut source) in config.sources {
-            let variable = |name: &String| env::var(name).map_err(|_| wrong("a password_env names a variable that is not set"));
+            let variable = |name: &String| {
+                env::var(name).map_err(|_| wrong("a password_env names a variable that is not set"))
+            };
             if let Some(file) = source.url.strip_prefix("sqlite://") {
-                source.url = format!("sqlite://{}", Path::new(&folder.to_string_lossy().replace('%', "%25")).join(file).display());
+                source.url = format!(
+                    "sqlite://{}",
+                    Path::new(&folder.to_string_lossy().replace('%', "%25")).join(file).display()
+                );
             }
             let password = source.password_env.as_ref().map(variable).transpose()?;
             let cache = config.cache.as_ref().filter(|cache| cache.source == name);
-            let cache = cache.map(|cache| if cache.automatic { Cache::Automatic } else { Cache::OnRequest });
-            self.add_database(Database::new(&name, &source.url, password, source.allow_movement)?, cache)?;
+            let cache = cache
+                .map(|cache| if cache.automatic { Cache::Automatic } else { Cache::OnRequest });
+            self.add_database(
+                Database::new(&name, &source.url, password, source.allow_movement)?,
+                cache,
+            )?;
         }
         for (name, file) in config.tables {
             self.register(&name, if file.starts_with("~") { file } else { folder.join(file) })?;

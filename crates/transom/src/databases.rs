@@ -80,8 +80,15 @@ impl Session {
                 return Ok(Some(Opened::Remote(Arc::new(table))));
             }
             let others = database.table_names().await?.into_iter();
-            let others = others.map(|(schema, table)| Vec::from_iter([parts[0].clone()].into_iter().chain(schema).chain([table])).join("."));
-            Err(Error::query(no_such("table", &parts.join("."), Vec::from_iter(others).iter().map(String::as_str))))
+            let others = others.map(|(schema, table)| {
+                Vec::from_iter([parts[0].clone()].into_iter().chain(schema).chain([table]))
+                    .join(".")
+            });
+            Err(Error::query(no_such(
+                "table",
+                &parts.join("."),
+                Vec::from_iter(others).iter().map(String::as_str),
+            )))
         })
     }
 }
@@ -92,9 +99,12 @@ impl Table {
     pub fn store(&self, name: &str, Store { replace, view }: Store) -> Result<u64> {
         let (session, parts) = (self.session(), parts(name).unwrap_or_default());
         let Some((database, name)) = session.database_of(&parts) else {
-            return Err(Error::query(format!("{name:?} does not name a table of an attached database")));
+            return Err(Error::query(format!(
+                "{name:?} does not name a table of an attached database"
+            )));
         };
-        let destination = session.run(async { Ok(Destination::new(database, name, replace).await?) })?;
+        let destination =
+            session.run(async { Ok(Destination::new(database, name, replace).await?) })?;
         if view {
             let planned = self.plan()?;
             let plan = planned.state.optimize(&planned.plan)?;
@@ -108,6 +118,7 @@ impl Table {
 /// The parts of a name such as `pg."Net sales"`.
 pub(crate) fn parts(name: &str) -> Option<Vec<String>> {
     let mut parser = Parser::new(&GenericDialect).try_with_sql(name).ok()?;
-    let parts = parser.parse_object_name(false).ok().filter(|_| parser.peek_token().token == Token::EOF)?;
+    let parts =
+        parser.parse_object_name(false).ok().filter(|_| parser.peek_token().token == Token::EOF)?;
     parts.0.iter().map(|part| Some(part.as_ident()?.value.clone())).collect()
 }

@@ -158,9 +158,9 @@ impl From<transom_files::Error> for Error {
 }
 
 impl From<transom_remote::Error> for Error {
-fn from(error: transom_remote::Error) -> Self {
-from_remote(&error)
-}
+    fn from(error: transom_remote::Error) -> Self {
+        from_remote(&error)
+    }
 }
 
 impl From<DataFusionError> for Error {
@@ -192,21 +192,22 @@ fn from_files(error: &transom_files::Error) -> Error {
 }
 
 fn from_remote(error: &transom_remote::Error) -> Error {
-let kind = match error {
-transom_remote::Error::Query(error) => return from_datafusion(error),
-transom_remote::Error::Usage(_) => ErrorKind::Query,
-transom_remote::Error::Server(_) => ErrorKind::Io,
-transom_remote::Error::Unfit(_) => ErrorKind::Data,
-};
-Error::new(kind, error.to_string())
+    let kind = match error {
+        transom_remote::Error::Query(error) => return from_datafusion(error),
+        transom_remote::Error::Usage(_) => ErrorKind::Query,
+        transom_remote::Error::Server(_) => ErrorKind::Io,
+        transom_remote::Error::Unfit(_) => ErrorKind::Data,
+    };
+    Error::new(kind, error.to_string())
 }
 
 fn from_datafusion(error: &DataFusionError) -> Error {
     let error = error.iter().next().unwrap_or(error);
     let mut causes = iter::successors(Some(error as &dyn StdError), |&cause| cause.source());
     let ours = causes.find_map(|cause| {
-        let ours = cause.downcast_ref().map(from_core).or_else(|| cause.downcast_ref().map(from_files));
-ours.or_else(|| cause.downcast_ref().map(from_remote))
+        let ours =
+            cause.downcast_ref().map(from_core).or_else(|| cause.downcast_ref().map(from_files));
+        ours.or_else(|| cause.downcast_ref().map(from_remote))
     });
     let converted = ours.unwrap_or_else(|| from_root(error.find_root()));
     match error.diagnostic().and_then(|diagnostic| diagnostic.span) {

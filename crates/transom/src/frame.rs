@@ -78,11 +78,11 @@ impl TableProvider for Frame {
     }
 
     fn statistics(&self) -> Option<Statistics> {
-let rows = self.batches.iter().map(RecordBatch::num_rows).sum();
-Some(Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(rows)))
-}
+        let rows = self.batches.iter().map(RecordBatch::num_rows).sum();
+        Some(Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(rows)))
+    }
 
-fn table_type(&self) -> TableType {
+    fn table_type(&self) -> TableType {
         TableType::Base
     }
 

@@ -37,7 +37,7 @@ pub(crate) fn statements(text: &str) -> Vec<Range<usize>> {
 
 /// The text's tokens, or none if it cannot hold `word`, which spares most statements the work.
 pub(crate) fn tokens_if_mentions(text: &str, word: &str) -> Vec<TokenWithSpan> {
-if text.to_ascii_lowercase().contains(word) { tokens(text).0 } else { Vec::new() }
+    if text.to_ascii_lowercase().contains(word) { tokens(text).0 } else { Vec::new() }
 }
 
 /// The tokens other than space and comments, and whether they cover the whole text.

@@ -27,7 +27,9 @@ use crate::names::Names;
 use crate::options::MOST_THREADS;
 use crate::sort::SortOnCore;
 use crate::source::Files;
-use crate::{Error, Options, Result, Source, Table, databases, memory, script, statement, text_order};
+use crate::{
+    Error, Options, Result, Source, Table, databases, memory, script, statement, text_order,
+};
 
 const MOST_NESTED_VIEWS: usize = 32;
 
@@ -42,7 +44,7 @@ struct Shared {
     state: SessionState,
     task: Arc<TaskContext>,
     catalog: Catalog,
-sources: Arc<Sources>,
+    sources: Arc<Sources>,
     driver: Driver,
     context: transom_core::Context,
     files: transom_files::Context,
@@ -59,9 +61,9 @@ pub(crate) struct Planned {
 }
 
 impl Planned {
-pub fn hinted(self, hints: &Hints, session: &Session) -> Result<Self> {
-Ok(Self { plan: hints.apply(self.plan, session.sources())?, ..self })
-}
+    pub fn hinted(self, hints: &Hints, session: &Session) -> Result<Self> {
+        Ok(Self { plan: hints.apply(self.plan, session.sources())?, ..self })
+    }
 }
 
 impl Session {
@@ -83,12 +85,12 @@ impl Session {
             ..Default::default()
         };
         let sources = Arc::new(Sources::default());
-let state = new_state(context.clone(), options.memory, sources.clone())?;
+        let state = new_state(context.clone(), options.memory, sources.clone())?;
         Ok(Self(Arc::new(Shared {
             task: state.task_ctx(),
             state,
             catalog: Catalog::default(),
-sources,
+            sources,
             driver: Driver::new(threads, options.interrupt)?,
             context,
             files,
@@ -104,12 +106,12 @@ sources,
     }
 
     /// The table that was registered as `name`, or one of a database, such as `pg.orders`.
-pub fn table(&self, name: &str) -> Result<Table> {
-let entry = self.catalog().named(name).map(|(_, entry)| entry).or_else(|unknown| {
-let table = self.database_table(&databases::parts(name).unwrap_or_default())?;
-table.map(Entry::Opened).ok_or(unknown)
-});
-Ok(Table::stored(self, entry?))
+    pub fn table(&self, name: &str) -> Result<Table> {
+        let entry = self.catalog().named(name).map(|(_, entry)| entry).or_else(|unknown| {
+            let table = self.database_table(&databases::parts(name).unwrap_or_default())?;
+            table.map(Entry::Opened).ok_or(unknown)
+        });
+        Ok(Table::stored(self, entry?))
     }
 
     /// A table of `source`, which is given no name.
@@ -166,34 +168,35 @@ Ok(Table::stored(self, entry?))
     ) -> Result<Planned> {
         let planned = Error::contain(|| {
             let (mut statement, hints) = parse_with_context(query)?;
-let open = |name: &ObjectName| {
+            let open = |name: &ObjectName| {
                 self.find(name).and_then(|(name, entry)| Ok((name, open(&entry)?)))
             };
             let names = Names::resolve(&mut statement, &open)?;
             self.plan_resolved(statement, &names)?.hinted(&hints, self)
-});
+        });
         planned.map_err(|error| error.shown_in(query, 0..query.len()))
     }
 
     /// Opens a view whose text was kept.
-pub(crate) fn view(&self, text: &str) -> Result<Opened> {
-thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-if DEPTH.get() >= MOST_NESTED_VIEWS {
-return Err(Error::query("a view uses itself, or views are nested too deeply"));
-}
-DEPTH.set(DEPTH.get() + 1);
-let planned = self.plan_query(text.trim_end().trim_end_matches(';'), &|entry| entry.open(self));
-DEPTH.set(DEPTH.get() - 1);
-planned.map(|Planned { plan, files, .. }| Opened::view(plan, files))
-}
+    pub(crate) fn view(&self, text: &str) -> Result<Opened> {
+        thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+        if DEPTH.get() >= MOST_NESTED_VIEWS {
+            return Err(Error::query("a view uses itself, or views are nested too deeply"));
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        let planned =
+            self.plan_query(text.trim_end().trim_end_matches(';'), &|entry| entry.open(self));
+        DEPTH.set(DEPTH.get() - 1);
+        planned.map(|Planned { plan, files, .. }| Opened::view(plan, files))
+    }
 
-pub(crate) fn plan(&self, mut statement: Statement, hints: &Hints) -> Result<Planned> {
+    pub(crate) fn plan(&self, mut statement: Statement, hints: &Hints) -> Result<Planned> {
         let open = |name: &ObjectName| {
             self.find(name).and_then(|(name, entry)| Ok((name, entry.open(self)?)))
         };
         let names = Names::resolve(&mut statement, &open)?;
         self.catalog().retain_paths(|path| names.tables.contains_key(path));
-self.plan_resolved(statement, &names)?.hinted(hints, self)
+        self.plan_resolved(statement, &names)?.hinted(hints, self)
     }
 
     fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
@@ -262,10 +265,12 @@ self.plan_resolved(statement, &names)?.hinted(hints, self)
     /// Finds what SQL calls `name`: a registered table, a database's, or a quoted path or `stdin`.
     fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
         let [ObjectNamePart::Identifier(part)] = &name.0[..] else {
-let parts = Vec::from_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())));
-if let Some(table) = self.database_table(&parts)? {
-return Ok((name.to_string(), Entry::Opened(table)));
-}
+            let parts = Vec::from_iter(
+                name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())),
+            );
+            if let Some(table) = self.database_table(&parts)? {
+                return Ok((name.to_string(), Entry::Opened(table)));
+            }
             let hint = format!("to read a file, put its path in single quotes: '{name}'");
             return Err(Error::query(format!("no table named {name}; {hint}")));
         };
@@ -306,10 +311,10 @@ return Ok((name.to_string(), Entry::Opened(table)));
     }
 
     pub(crate) fn sources(&self) -> &Sources {
-&self.0.sources
-}
+        &self.0.sources
+    }
 
-pub(crate) fn task_context(&self) -> Arc<TaskContext> {
+    pub(crate) fn task_context(&self) -> Arc<TaskContext> {
         self.0.task.clone()
     }
 
@@ -328,7 +333,11 @@ impl std::fmt::Debug for Session {
     }
 }
 
-fn new_state(context: transom_core::Context, limit: Option<usize>, sources: Arc<Sources>) -> Result<SessionState> {
+fn new_state(
+    context: transom_core::Context,
+    limit: Option<usize>,
+    sources: Arc<Sources>,
+) -> Result<SessionState> {
     let mut runtime = RuntimeEnvBuilder::new();
     if let Some(pool) = memory::pool(limit) {
         runtime = runtime.with_memory_pool(pool);
@@ -342,17 +351,19 @@ fn new_state(context: transom_core::Context, limit: Option<usize>, sources: Arc<
         .with_default_features()
         .with_physical_optimizer_rules(rules);
     let extension_planners = vec![Arc::new(FetchPlanner) as _];
-let settings = transom_sql::Settings { context, extension_planners, ..Default::default() };
-let mut builder = transom_dialect::with_dialect(builder, settings);
-let inner = builder.query_planner().take().expect("the dialect brings a planner");
-Ok(builder.with_query_planner(Arc::new(Placer { sources, inner })).build())
+    let settings = transom_sql::Settings { context, extension_planners, ..Default::default() };
+    let mut builder = transom_dialect::with_dialect(builder, settings);
+    let inner = builder.query_planner().take().expect("the dialect brings a planner");
+    Ok(builder.with_query_planner(Arc::new(Placer { sources, inner })).build())
 }
 
 /// Parses one statement, which may end in a CONTEXT clause.
 pub(crate) fn parse_with_context(text: &str) -> Result<(Statement, Hints)> {
-let tokens = script::tokens_if_mentions(text, "context");
-let Some((start, hints)) = Hints::ending(&tokens)? else { return Ok((parse(text)?, Hints::default())) };
-Ok((parse(&text[..script::Cursor::new(text).seek(tokens[start].span.start)])?, hints))
+    let tokens = script::tokens_if_mentions(text, "context");
+    let Some((start, hints)) = Hints::ending(&tokens)? else {
+        return Ok((parse(text)?, Hints::default()));
+    };
+    Ok((parse(&text[..script::Cursor::new(text).seek(tokens[start].span.start)])?, hints))
 }
 
 /// Parses one statement.

@@ -16,13 +16,13 @@ use crate::session::{Planned, parse_with_context};
 use crate::{Error, Result, Session, Table, script};
 
 pub(crate) fn execute(session: &Session, text: &str) -> Result<Table> {
-if let Some((name, hints)) = Hints::alteration(&script::tokens_if_mentions(text, "alter"))? {
-let (name, entry) = session.catalog().named(&name)?;
-let planned = Table::stored(session, entry).plan()?.hinted(&hints, session)?;
-session.register(&name, Table::planned(session, planned)?)?;
-return no_rows(session);
-}
-let (mut parsed, hints) = parse_with_context(text)?;
+    if let Some((name, hints)) = Hints::alteration(&script::tokens_if_mentions(text, "alter"))? {
+        let (name, entry) = session.catalog().named(&name)?;
+        let planned = Table::stored(session, entry).plan()?.hinted(&hints, session)?;
+        session.register(&name, Table::planned(session, planned)?)?;
+        return no_rows(session);
+    }
+    let (mut parsed, hints) = parse_with_context(text)?;
     if matches!(&parsed, Parsed::Statement(s) if matches!(**s, Statement::ShowTables { .. })) {
         let names = StringArray::from_iter_values(session.catalog().tables().keys());
         return session.read(RecordBatch::try_from_iter([("name", Arc::new(names) as _)])?);
@@ -74,7 +74,7 @@ let (mut parsed, hints) = parse_with_context(text)?;
 }
 
 fn no_rows(session: &Session) -> Result<Table> {
-session.read((Arc::new(Schema::empty()), Vec::new()))
+    session.read((Arc::new(Schema::empty()), Vec::new()))
 }
 
 /// The table that a statement creates or drops.
@@ -126,6 +126,8 @@ fn append(session: &Session, name: &str, rows: Vec<RecordBatch>) -> Result<()> {
             *frame = Arc::new(frame.extended(rows)?);
             Ok(())
         }
-        _ => Err(Error::query(format!("cannot insert into {name:?}, which is a file, a view or a database's"))),
+        _ => Err(Error::query(format!(
+            "cannot insert into {name:?}, which is a file, a view or a database's"
+        ))),
     }
 }

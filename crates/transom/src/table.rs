@@ -236,8 +236,8 @@ impl Batches {
     }
 
     pub(crate) fn into_stream(self) -> SendableRecordBatchStream {
-self.stream.unwrap_or_else(|| Box::pin(EmptyRecordBatchStream::new(self.schema)))
-}
+        self.stream.unwrap_or_else(|| Box::pin(EmptyRecordBatchStream::new(self.schema)))
+    }
 }
 
 impl Iterator for Batches {

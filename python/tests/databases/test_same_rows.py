@@ -11,7 +11,6 @@ import random
 import re
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 import random_queries
 from plans import BY_RULE, create, runs_window
@@ -113,7 +112,7 @@ def test_random_queries(db, server):
         db.register("t", db.table(f"{server.name}.mixed"))
         local.register("t", db.table("t").to_arrow())
         for number in range(50):
-            query = random_queries.query(rng)[0]
+            query = random_queries.query(rng)[0].replace(") AS t ", ") AS derived ")
             if isinstance(want := answer(local, query), str):
                 continue
             pushed += runs_window(db, query + BY_RULE)
@@ -149,7 +148,9 @@ def test_edge_cases(db, server):
         db.register("copy", db.table("t").to_arrow())
         want = answer(db, query.replace(values, f"copy AS {alias}"))
         query = query.replace(values, f"t AS {alias}")
-        moves = (f" CONTEXT(DATAMOVEMENTPLAN = t: JDBC {to})" for to in ("transom", "pg", "my", "lite"))
+        moves = (
+            f" CONTEXT(DATAMOVEMENTPLAN = t: JDBC {to})" for to in ("transom", "pg", "my", "lite")
+        )
         for clause in ("", BY_RULE, *moves):
             if not isinstance(want, str) and not same(got := answer(db, query + clause), want):
                 wrong.append(f"{query}{clause}\n    {difference(got, want)}")

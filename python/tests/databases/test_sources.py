@@ -184,7 +184,7 @@ def test_a_password_is_never_shown(db, pg, my, folder):
 
 
 def test_a_configuration_holds_sources_files_views_and_the_cache(pg, lite, folder, monkeypatch):
-    create(lite, "weights", "sym text, weight int", [("ACME", 2), ("BOLT", 3)])
+    create(lite, "weights", "sym text, weight int", [("ACME", 1), ("BOLT", 30)])
     monkeypatch.setenv("SHOP_PASSWORD", servers.PASSWORD)
     Path("examples/transom.toml").write_text(f"""
         sources.lite.url = "{lite.url}"
@@ -195,14 +195,19 @@ def test_a_configuration_holds_sources_files_views_and_the_cache(pg, lite, folde
         tables.trades = "trades.csv"
         [views]
         best = "SELECT sym FROM weighed QUALIFY rank() OVER (ORDER BY total DESC) = 1"
-        weighed = '''SELECT sym, sum(qty * weight) AS total FROM trades JOIN lite.weights USING (sym)
+        weighed = '''SELECT sym, sum(qty * weight) AS total
+            FROM trades JOIN lite.weights USING (sym)
             GROUP BY sym CONTEXT(DATAMOVEMENTPLAN = trades: JDBC cache weights: JDBC cache)'''
         circle = "SELECT * FROM circle"
     """)
     with pg.listening() as log:
-        assert command("sql", "FROM best", "--config", "examples/transom.toml").stdout == "sym\nBOLT\n"
+        assert (
+            command("sql", "FROM best", "--config", "examples/transom.toml").stdout == "sym\nBOLT\n"
+        )
         assert "rank() OVER" in log()
-    assert "uses itself" in command("sql", "FROM circle", "--config", "examples/transom.toml").stderr
+    assert (
+        "uses itself" in command("sql", "FROM circle", "--config", "examples/transom.toml").stderr
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ use arrow::datatypes::{DataType, Field, Schema};
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
+use crate::Result;
 use crate::address::Address;
 use crate::database::TableName;
 use crate::decode::Sink;
 use crate::sql::{Engine, Server, Statement};
 use crate::table::Description;
-use crate::Result;
 
 /// Dropping one stops its query, and with it go its temporary tables and any open transaction.
 #[async_trait]
@@ -54,7 +54,10 @@ pub(crate) trait Connection: Send {
     }
 }
 
-pub(crate) async fn connect(address: &Address, writes: bool) -> Result<(Box<dyn Connection>, Server)> {
+pub(crate) async fn connect(
+    address: &Address,
+    writes: bool,
+) -> Result<(Box<dyn Connection>, Server)> {
     match address {
         Address::Postgres(login) => postgres::connect(login, writes).await,
         Address::MySql(login) => mysql::connect(login, writes).await,
@@ -64,7 +67,10 @@ pub(crate) async fn connect(address: &Address, writes: bool) -> Result<(Box<dyn 
 
 /// The tables that are called `like` in some letter case, or all. Each with whether it is in a
 /// schema that SQL can leave out.
-pub(crate) async fn list(connection: &mut dyn Connection, like: Option<&str>) -> Result<Vec<(TableName, bool)>> {
+pub(crate) async fn list(
+    connection: &mut dyn Connection,
+    like: Option<&str>,
+) -> Result<Vec<(TableName, bool)>> {
     let mut sql = format!("SELECT * FROM ({}) AS t", connection.tables_sql());
     if let Some(name) = like.map(Statement::hole) {
         sql += &format!(" WHERE lower(name) = lower({name})");
@@ -77,7 +83,10 @@ pub(crate) async fn list(connection: &mut dyn Connection, like: Option<&str>) ->
 }
 
 /// The rows of a query whose columns are all text, with nulls as empty text.
-async fn texts<const N: usize>(connection: &mut dyn Connection, sql: &str) -> Result<Vec<[String; N]>> {
+async fn texts<const N: usize>(
+    connection: &mut dyn Connection,
+    sql: &str,
+) -> Result<Vec<[String; N]>> {
     let schema = Schema::new(vec![Field::new("catalog", DataType::Utf8, true); N]);
     let (sender, mut batches) = mpsc::channel(1);
     let statement = Statement::with_values(sql, connection.engine());
@@ -86,7 +95,9 @@ async fn texts<const N: usize>(connection: &mut dyn Connection, sql: &str) -> Re
         while let Some(Ok(batch)) = batches.recv().await {
             let batch: arrow::array::RecordBatch = batch;
             let text = |row, column| batch.column(column).as_string::<i32>().value(row).to_owned();
-            rows.extend((0..batch.num_rows()).map(|row| std::array::from_fn(|column| text(row, column))));
+            rows.extend(
+                (0..batch.num_rows()).map(|row| std::array::from_fn(|column| text(row, column))),
+            );
         }
     };
     tokio::join!(connection.read(statement, Sink::new(Arc::new(schema), sender)), gather).0?;

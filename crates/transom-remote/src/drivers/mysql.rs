@@ -26,7 +26,8 @@ const SETTINGS: &str = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'STR
     sql_select_limit = 18446744073709551615, autocommit = 1";
 
 /// Without this it joins tables that have no index row by row.
-const MARIADB_SETTINGS: &str = "SET join_cache_level = 4, join_buffer_size = 16777216, join_buffer_space_limit = 67108864";
+const MARIADB_SETTINGS: &str =
+    "SET join_cache_level = 4, join_buffer_size = 16777216, join_buffer_space_limit = 67108864";
 
 struct MySql {
     connection: Conn,
@@ -46,16 +47,24 @@ pub(super) async fn connect(login: &Login, writes: bool) -> Result<(Box<dyn Conn
         .db_name(login.database.as_ref());
     let ssl = match login.tls {
         Tls::Disable => None,
-        Tls::Prefer | Tls::Require => {
-            Some(SslOpts::default().with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true))
-        }
+        Tls::Prefer | Tls::Require => Some(
+            SslOpts::default()
+                .with_danger_accept_invalid_certs(true)
+                .with_danger_skip_domain_validation(true),
+        ),
         Tls::VerifyFull => {
             let roots = tls::roots(login)?.into_iter().map(|root| root.to_vec().into());
-            Some(SslOpts::default().with_disable_built_in_roots(true).with_root_certs(roots.collect()))
+            Some(
+                SslOpts::default()
+                    .with_disable_built_in_roots(true)
+                    .with_root_certs(roots.collect()),
+            )
         }
     };
     let connection = match Conn::new(plain.clone().ssl_opts(ssl)).await {
-        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if login.tls == Tls::Prefer => {
+        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
+            if login.tls == Tls::Prefer =>
+        {
             Conn::new(plain).await
         }
         outcome => outcome,
@@ -109,7 +118,8 @@ impl Connection for MySql {
 
     async fn read(&mut self, Statement { text, values }: Statement, mut sink: Sink) -> Result<()> {
         self.is_busy = true;
-        let mut rows = self.connection.exec_iter(text, parameters(&values)).await.map_err(failure)?;
+        let mut rows =
+            self.connection.exec_iter(text, parameters(&values)).await.map_err(failure)?;
         while let Some(row) = rows.next().await.map_err(failure)? {
             if sink.push(|index| cell(&row, index))? {
                 sink.flush().await?;
@@ -121,16 +131,18 @@ impl Connection for MySql {
     }
 
     async fn bulk_load(&mut self, table: &str, lines: Vec<u8>) -> Result<bool> {
-        if texts::<1>(self, "SELECT CAST(@@local_infile AS char)").await?[0] != ["1"] {
+        if texts::<1>(self, "SELECT CAST(@@local_infile + 0 AS char)").await?[0] != ["1"] {
             return Ok(false);
         }
         // Whatever file the server asks for, it is given these bytes.
         let pieces = Vec::from_iter(lines.chunks(1 << 19).map(|piece| Ok(piece.to_vec().into())));
         self.connection.set_infile_handler(async move { Ok(stream::iter(pieces).boxed()) });
-        self.run(&format!("LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} CHARACTER SET binary")).await?;
+        self.run(&format!("LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} CHARACTER SET binary"))
+            .await?;
         // A local load makes warnings of errors.
         if self.connection.get_warnings() > 0 {
-            let warning: Option<(String, u32, String)> = self.connection.query_first("SHOW WARNINGS").await.map_err(failure)?;
+            let warning: Option<(String, u32, String)> =
+                self.connection.query_first("SHOW WARNINGS").await.map_err(failure)?;
             unfit!("{}", warning.unwrap_or_default().2);
         }
         Ok(true)
@@ -145,9 +157,16 @@ impl Connection for MySql {
 
     async fn describe(&mut self, table: &TableName) -> Result<Description> {
         let [schema, name] = [&table.schema, &table.table].map(|it| Statement::hole(it));
-        let this = format!("table_schema = {schema} AND table_name = {name} AND CAST(table_name AS binary) = {name}");
-        let sql = format!("SELECT CAST(table_rows AS char) FROM information_schema.tables WHERE {this}");
-        let rows = texts::<1>(self, &sql).await?.first().and_then(|[rows]| rows.parse().ok()).unwrap_or(1e6);
+        let this = format!(
+            "table_schema = {schema} AND table_name = {name} AND CAST(table_name AS binary) = {name}"
+        );
+        let sql =
+            format!("SELECT CAST(table_rows AS char) FROM information_schema.tables WHERE {this}");
+        let rows = texts::<1>(self, &sql)
+            .await?
+            .first()
+            .and_then(|[rows]| rows.parse().ok())
+            .unwrap_or(1e6);
         let sql = format!(
             "SELECT column_name, CAST(cardinality AS char) FROM information_schema.statistics
              WHERE {this} AND seq_in_index = 1"
@@ -157,15 +176,23 @@ impl Connection for MySql {
             "SELECT column_name, data_type, column_type, CAST(numeric_precision AS char), CAST(numeric_scale AS char)
              FROM information_schema.columns WHERE {this} ORDER BY ordinal_position"
         );
-        let columns = texts(self, &sql).await?.into_iter().map(|[name, kind, whole, digits, scale]| {
-            let size = [digits, scale].map(|it| it.parse().unwrap_or(0));
-            let (data_type, sql) = typed(&kind, &whole, size, format!("t.{}", self.engine.quote(&name)));
-            Column {
-                distinct: indexed.iter().find(|[own, _]| *own == name).and_then(|[_, count]| count.parse().ok()),
-                is_long: matches!(&*kind, "mediumtext" | "longtext" | "mediumblob" | "longblob" | "json"),
-                ..Column::new(&name, data_type, sql)
-            }
-        });
+        let columns =
+            texts(self, &sql).await?.into_iter().map(|[name, kind, whole, digits, scale]| {
+                let size = [digits, scale].map(|it| it.parse().unwrap_or(0));
+                let (data_type, sql) =
+                    typed(&kind, &whole, size, format!("t.{}", self.engine.quote(&name)));
+                Column {
+                    distinct: indexed
+                        .iter()
+                        .find(|[own, _]| *own == name)
+                        .and_then(|[_, count]| count.parse().ok()),
+                    is_long: matches!(
+                        &*kind,
+                        "mediumtext" | "longtext" | "mediumblob" | "longblob" | "json"
+                    ),
+                    ..Column::new(&name, data_type, sql)
+                }
+            });
         Ok(Description { columns: columns.collect(), rows })
     }
 }
@@ -203,7 +230,8 @@ fn typed(kind: &str, whole: &str, [digits, scale]: [u8; 2], sql: String) -> (Dat
 fn cell(row: &Row, index: usize) -> Result<Cell<'_>> {
     use mysql_async::Value::*;
     let clock = |hours: u8, minutes: u8, seconds: u8, micros: u32| {
-        ((i64::from(hours) * 60 + i64::from(minutes)) * 60 + i64::from(seconds)) * 1_000_000 + i64::from(micros)
+        ((i64::from(hours) * 60 + i64::from(minutes)) * 60 + i64::from(seconds)) * 1_000_000
+            + i64::from(micros)
     };
     Ok(match *row.as_ref(index).unwrap_or(&NULL) {
         NULL => Cell::Null,

@@ -48,18 +48,27 @@ pub(super) async fn connect(login: &Login, writes: bool) -> Result<(Box<dyn Conn
         Tls::Require | Tls::VerifyFull => SslMode::Require,
     });
     let tls = MakeRustlsConnect::new(tls::config(login)?);
-    let (client, socket) = config.connect(tls.clone()).await.map_err(|error| tls::advise(failure(error)))?;
+    let (client, socket) =
+        config.connect(tls.clone()).await.map_err(|error| tls::advise(failure(error)))?;
     let socket = tokio::spawn(async { drop(socket.await) });
     let mut connection = Postgres { client, tls, socket, is_busy: false };
     let about = "SELECT current_setting('server_version'), current_schema(), current_setting('server_encoding')";
     let [version, schema, encoding] = texts(&mut connection, about).await?.remove(0);
-    let server = Server::new(Engine::Postgres, &version, Some(schema).filter(|it| !it.is_empty()), encoding == "UTF8");
-    let settings = format!("SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET default_transaction_read_only = {}", !writes);
+    let server = Server::new(
+        Engine::Postgres,
+        &version,
+        Some(schema).filter(|it| !it.is_empty()),
+        encoding == "UTF8",
+    );
+    let settings = format!(
+        "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET default_transaction_read_only = {}",
+        !writes
+    );
     // A query then ends soon after Transom does, and takes its temporary tables along.
     if server.version >= 1400 && writes {
         connection.client.batch_execute("SET client_connection_check_interval = 1000").await.ok();
     }
-    
+
     connection.client.batch_execute(&settings).await.map_err(failure)?;
     Ok((Box::new(connection), server))
 }
@@ -83,7 +92,8 @@ impl Connection for Postgres {
 
     async fn read(&mut self, statement: Statement, mut sink: Sink) -> Result<()> {
         self.is_busy = true;
-        let mut rows = pin!(self.client.query_raw(&statement.text, &statement.values).await.map_err(failure)?);
+        let mut rows =
+            pin!(self.client.query_raw(&statement.text, &statement.values).await.map_err(failure)?);
         while let Some(row) = rows.try_next().await.map_err(failure)? {
             let cell = |index: usize| match row.try_get(index).map_err(failure)? {
                 Some(Raw(bytes)) => cell(row.columns()[index].type_(), bytes),
@@ -98,7 +108,8 @@ impl Connection for Postgres {
     }
 
     async fn bulk_load(&mut self, table: &str, lines: Vec<u8>) -> Result<bool> {
-        let mut copy = pin!(self.client.copy_in(&format!("COPY {table} FROM STDIN")).await.map_err(failure)?);
+        let mut copy =
+            pin!(self.client.copy_in(&format!("COPY {table} FROM STDIN")).await.map_err(failure)?);
         copy.send(Bytes::from(lines)).await.map_err(failure)?;
         copy.finish().await.map(|_| true).map_err(failure)
     }
@@ -114,7 +125,9 @@ impl Connection for Postgres {
         let name = table.sql(Engine::Postgres);
         // The planner's guess also serves for a view, and for a table that was never analysed.
         let plan = texts::<1>(self, &format!("EXPLAIN SELECT FROM {name}")).await?;
-        let rows = plan[0][0].rsplit_once("rows=").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+        let rows = plan[0][0]
+            .rsplit_once("rows=")
+            .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
         let rows: f64 = rows.unwrap_or(1e6);
         let sql = format!(
             "SELECT attname::text, base.typname::text, greatest(atttypmod, own.typtypmod)::text,
@@ -129,20 +142,24 @@ impl Connection for Postgres {
         let mut columns = Vec::new();
         for [column, kind, modifier, is_collated, distinct] in texts(self, &sql).await? {
             let own = format!("t.{}", Engine::Postgres.quote(&column));
-let plain = match kind.as_str() {
-"numeric" => self.numeric_type(modifier.parse().unwrap_or(-1), &own, &name).await?,
-_ => plain_type(&kind).filter(|_| is_collated != "true"),
-};
-let (data_type, sql) = match (plain, kind.as_str()) {
-(Some(plain), _) => (plain, own),
-(_, "numeric") => (DataType::Float64, format!("{own}::float8")),
-(_, "oid") => (DataType::Int64, format!("{own}::int8")),
-(_, "money") => (DataType::Decimal128(22, 3), format!("{own}::numeric")),
-_ => (DataType::Utf8, format!("({own}::text COLLATE \"C\")")),
-};
-// A negative count is a share of the rows.
-            let distinct = distinct.parse().ok().map(|it: f64| if it < 0.0 { -it * rows } else { it });
-            columns.push(Column { distinct: distinct.filter(|it| *it > 0.0), ..Column::new(&column, data_type, sql) });
+            let plain = match kind.as_str() {
+                "numeric" => self.numeric_type(modifier.parse().unwrap_or(-1), &own, &name).await?,
+                _ => plain_type(&kind).filter(|_| is_collated != "true"),
+            };
+            let (data_type, sql) = match (plain, kind.as_str()) {
+                (Some(plain), _) => (plain, own),
+                (_, "numeric") => (DataType::Float64, format!("{own}::float8")),
+                (_, "oid") => (DataType::Int64, format!("{own}::int8")),
+                (_, "money") => (DataType::Decimal128(22, 3), format!("{own}::numeric")),
+                _ => (DataType::Utf8, format!("({own}::text COLLATE \"C\")")),
+            };
+            // A negative count is a share of the rows.
+            let distinct =
+                distinct.parse().ok().map(|it: f64| if it < 0.0 { -it * rows } else { it });
+            columns.push(Column {
+                distinct: distinct.filter(|it| *it > 0.0),
+                ..Column::new(&column, data_type, sql)
+            });
         }
         Ok(Description { columns, rows })
     }
@@ -151,16 +168,24 @@ _ => (DataType::Utf8, format!("({own}::text COLLATE \"C\")")),
 impl Postgres {
     /// The decimal type that holds all of a column's values, if there is one. Unless the column
     /// declares it, finding it takes a scan.
-    async fn numeric_type(&mut self, modifier: i32, column: &str, table: &str) -> Result<Option<DataType>> {
+    async fn numeric_type(
+        &mut self,
+        modifier: i32,
+        column: &str,
+        table: &str,
+    ) -> Result<Option<DataType>> {
         if let (digits @ 1..=38, scale) = ((modifier - 4) >> 16, (modifier - 4) & 0xffff)
             && scale <= digits
         {
             return Ok(Some(DataType::Decimal128(digits as u8, scale as i8)));
         }
-        let sql = format!("SELECT max(scale({column}))::text, trunc(max(abs({column})))::text FROM {table} AS t");
+        let sql = format!(
+            "SELECT max(scale({column}))::text, trunc(max(abs({column})))::text FROM {table} AS t"
+        );
         let [scale, greatest] = texts(self, &sql).await?.remove(0);
         let scale: usize = scale.parse().unwrap_or(0);
-        let fits = greatest.bytes().all(|byte| byte.is_ascii_digit()) && greatest.len() + scale <= 38;
+        let fits =
+            greatest.bytes().all(|byte| byte.is_ascii_digit()) && greatest.len() + scale <= 38;
         Ok(fits.then_some(DataType::Decimal128(38, scale as i8)))
     }
 }
@@ -198,7 +223,9 @@ impl Drop for Postgres {
 #[inline]
 fn cell<'a>(kind: &Type, mut bytes: &'a [u8]) -> Result<Cell<'a>> {
     Ok(match *kind {
-        Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::TIME => Cell::Integer(bytes.get_int(bytes.len())),
+        Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::TIME => {
+            Cell::Integer(bytes.get_int(bytes.len()))
+        }
         Type::FLOAT4 => Cell::Float(bytes.get_f32().into()),
         Type::FLOAT8 => Cell::Float(bytes.get_f64()),
         Type::DATE => match bytes.get_i32() {
@@ -206,17 +233,23 @@ fn cell<'a>(kind: &Type, mut bytes: &'a [u8]) -> Result<Cell<'a>> {
             days => Cell::Integer(i64::from(days) + EPOCH_DAYS),
         },
         Type::TIMESTAMP | Type::TIMESTAMPTZ => {
-            match Some(bytes.get_i64()).filter(|it| *it != i64::MIN).and_then(|it| it.checked_add(EPOCH_DAYS * DAY_MICROS)) {
+            match Some(bytes.get_i64())
+                .filter(|it| *it != i64::MIN)
+                .and_then(|it| it.checked_add(EPOCH_DAYS * DAY_MICROS))
+            {
                 Some(micros) => Cell::Integer(micros),
                 None => unfit!("a timestamp is infinite"),
             }
         }
         Type::INTERVAL => {
-            let Some(nanos) = bytes.get_i64().checked_mul(1000) else { unfit!("an interval is too long") };
+            let Some(nanos) = bytes.get_i64().checked_mul(1000) else {
+                unfit!("an interval is too long")
+            };
             let days = bytes.get_i32();
             Cell::Interval(IntervalMonthDayNano::new(bytes.get_i32(), days, nanos))
         }
-        Type::NUMERIC => numeric(bytes).ok_or_else(|| Error::Unfit("a numeric is NaN, infinite or too long".into()))?,
+        Type::NUMERIC => numeric(bytes)
+            .ok_or_else(|| Error::Unfit("a numeric is NaN, infinite or too long".into()))?,
         _ => Cell::Bytes(bytes),
     })
 }

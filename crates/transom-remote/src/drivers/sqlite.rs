@@ -31,16 +31,21 @@ pub(super) async fn connect(path: &Path, writes: bool) -> Result<(Box<dyn Connec
     if !path.is_file() {
         misuse!("there is no file {}", path.display());
     }
-    let access = if writes { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
+    let access =
+        if writes { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
     // An absolute path cannot be taken for a URI.
     let path = std::path::absolute(path).map_err(Error::server)?;
-    let connection = rusqlite::Connection::open_with_flags(&path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let connection =
+        rusqlite::Connection::open_with_flags(&path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     let interrupt = connection.get_interrupt_handle();
-    let mut connection = Sqlite { connection: Arc::new(connection.into()), interrupt, path, opened: None };
+    let mut connection =
+        Sqlite { connection: Arc::new(connection.into()), interrupt, path, opened: None };
     connection.opened = connection.state();
-    let [encoding] = texts(&mut connection, "SELECT encoding FROM pragma_encoding").await?.remove(0);
-    let server = Server::new(Engine::Sqlite, rusqlite::version(), Some("main".into()), encoding == "UTF-8");
+    let [encoding] =
+        texts(&mut connection, "SELECT encoding FROM pragma_encoding").await?.remove(0);
+    let server =
+        Server::new(Engine::Sqlite, rusqlite::version(), Some("main".into()), encoding == "UTF-8");
     Ok((Box::new(connection), server))
 }
 
@@ -54,7 +59,10 @@ impl From<rusqlite::Error> for Error {
 }
 
 impl Sqlite {
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let connection = self.connection.clone();
         let work = move || work(&connection.lock().unwrap_or_else(PoisonError::into_inner));
         tokio::task::spawn_blocking(work).await.map_err(Error::server)?
@@ -69,7 +77,10 @@ impl Connection for Sqlite {
 
     async fn execute(&mut self, statement: &Statement) -> Result<()> {
         let (text, values) = (statement.text.clone(), statement.values.clone());
-        self.blocking(move |connection| Ok(connection.execute(&text, params_from_iter(values)).map(drop)?)).await
+        self.blocking(move |connection| {
+            Ok(connection.execute(&text, params_from_iter(values)).map(drop)?)
+        })
+        .await
     }
 
     async fn read(&mut self, statement: Statement, mut sink: Sink) -> Result<()> {
@@ -90,7 +101,8 @@ impl Connection for Sqlite {
                 }
             }
             block_on(sink.flush())
-        }).await
+        })
+        .await
     }
 
     fn tables_sql(&self) -> &'static str {
@@ -99,9 +111,13 @@ impl Connection for Sqlite {
     }
 
     async fn describe(&mut self, table: &TableName) -> Result<Description> {
-        let sql = format!("SELECT name, upper(type) FROM pragma_table_xinfo({}) WHERE hidden <> 1", Statement::hole(&table.table));
+        let sql = format!(
+            "SELECT name, upper(type) FROM pragma_table_xinfo({}) WHERE hidden <> 1",
+            Statement::hole(&table.table)
+        );
         let declared = texts::<2>(self, &sql).await?;
-        let declared = Vec::from_iter(declared.into_iter().map(|[name, kind]| Declared::new(name, &kind)));
+        let declared =
+            Vec::from_iter(declared.into_iter().map(|[name, kind]| Declared::new(name, &kind)));
         let probes = Vec::from_iter(declared.iter().map(Declared::probe)).join(", ");
         let sql = format!("SELECT count(*), {probes} FROM {} AS t", table.sql(Engine::Sqlite));
         self.blocking(move |connection| {
@@ -109,15 +125,20 @@ impl Connection for Sqlite {
                 let columns = declared.iter().zip(1..).map(|(column, index)| {
                     Ok(column.holding(&row.get::<_, Option<String>>(index)?.unwrap_or_default()))
                 });
-                Ok(Description { rows: row.get(0)?, columns: columns.collect::<rusqlite::Result<_>>()? })
+                Ok(Description {
+                    rows: row.get(0)?,
+                    columns: columns.collect::<rusqlite::Result<_>>()?,
+                })
             };
             Ok(connection.query_row(&sql, [], describe)?)
-        }).await
+        })
+        .await
     }
 
     /// The size and time of the file and of its log.
     fn state(&self) -> Option<String> {
-        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let stamp =
+            |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
         let mut log = self.path.clone().into_os_string();
         log.push("-wal");
         Some(format!("{:?} {:?}", stamp(&self.path)?, stamp(log.as_ref())))
@@ -154,7 +175,8 @@ impl Declared {
             ("INT", Class::Integer),
             ("BLOB", Class::Binary),
         ];
-        let is_number = ["REAL", "FLOA", "DOUB", "DEC", "NUM"].iter().any(|word| kind.contains(word));
+        let is_number =
+            ["REAL", "FLOA", "DOUB", "DEC", "NUM"].iter().any(|word| kind.contains(word));
         let class = words.into_iter().find(|(word, _)| kind.contains(word)).map(|(_, class)| class);
         let class = class.unwrap_or(if is_number { Class::Float } else { Class::Text });
         Self { sql: format!("t.{}", Engine::Sqlite.quote(&name)), name, class }
@@ -165,15 +187,21 @@ impl Declared {
         let sql = &self.sql;
         let seconds = |length: usize| {
             let fraction = format!("substr({sql}, {})", length + 1);
-            format!("({fraction} = '' OR {fraction} GLOB '.*' AND length({fraction}) <= 7 AND substr({fraction}, 2) NOT GLOB '*[^0-9]*')")
+            format!(
+                "({fraction} = '' OR {fraction} GLOB '.*' AND length({fraction}) <= 7 AND substr({fraction}, 2) NOT GLOB '*[^0-9]*')"
+            )
         };
         // The modifier makes 30 February differ from itself.
         let is_declared = match self.class {
             Class::Boolean => format!("{sql} IN (0, 1)"),
             Class::Date => format!("{sql} = date({sql}, '+0 days')"),
-            Class::Time => format!("substr({sql}, 1, 8) = time(substr({sql}, 1, 8), '+0 days') AND {}", seconds(8)),
+            Class::Time => format!(
+                "substr({sql}, 1, 8) = time(substr({sql}, 1, 8), '+0 days') AND {}",
+                seconds(8)
+            ),
             Class::Timestamp { .. } => format!(
-                "replace(substr({sql}, 1, 19), 'T', ' ') = datetime(substr({sql}, 1, 19), '+0 days') AND {}", seconds(19)
+                "replace(substr({sql}, 1, 19), 'T', ' ') = datetime(substr({sql}, 1, 19), '+0 days') AND {}",
+                seconds(19)
             ),
             _ => return format!("group_concat(DISTINCT typeof({sql}))"),
         };
@@ -182,7 +210,8 @@ impl Declared {
 
     fn holding(&self, kinds: &str) -> Column {
         let sql = &self.sql;
-        let mut kinds = Vec::from_iter(kinds.split(',').filter(|kind| !matches!(*kind, "" | "null")));
+        let mut kinds =
+            Vec::from_iter(kinds.split(',').filter(|kind| !matches!(*kind, "" | "null")));
         if kinds.len() > 1 {
             let plain = if self.class == Class::Boolean { "integer" } else { "text" };
             kinds.iter_mut().filter(|kind| **kind == "declared").for_each(|kind| *kind = plain);
@@ -196,17 +225,29 @@ impl Declared {
             ["text"] => Class::Text,
             ["blob"] => Class::Binary,
             _ => {
-                let fault = format!("holds {} values; read it through a view that casts it", kinds.join(" and "));
-                return Column { fault: Some(fault), ..Column::new(&self.name, Class::Text.data_type(), sql.clone()) };
+                let fault = format!(
+                    "holds {} values; read it through a view that casts it",
+                    kinds.join(" and ")
+                );
+                return Column {
+                    fault: Some(fault),
+                    ..Column::new(&self.name, Class::Text.data_type(), sql.clone())
+                };
             }
         };
-        let micros = |length: usize| format!("CAST(substr(substr({sql}, {}) || '000000', 1, 6) AS integer)", length + 2);
+        let micros = |length: usize| {
+            format!("CAST(substr(substr({sql}, {}) || '000000', 1, 6) AS integer)", length + 2)
+        };
         let sql = match class {
             Class::Float if kinds.contains(&"integer") => format!("CAST({sql} AS real)"),
             Class::Text => format!("(CAST({sql} AS text) COLLATE BINARY)"),
             Class::Date => format!("(unixepoch({sql}) / 86400)"),
-            Class::Time => format!("(unixepoch(substr({sql}, 1, 8)) % 86400 * 1000000 + {})", micros(8)),
-            Class::Timestamp { .. } => format!("(unixepoch(substr({sql}, 1, 19)) * 1000000 + {})", micros(19)),
+            Class::Time => {
+                format!("(unixepoch(substr({sql}, 1, 8)) % 86400 * 1000000 + {})", micros(8))
+            }
+            Class::Timestamp { .. } => {
+                format!("(unixepoch(substr({sql}, 1, 19)) * 1000000 + {})", micros(19))
+            }
             _ => sql.clone(),
         };
         Column::new(&self.name, class.data_type(), sql)
@@ -215,12 +256,12 @@ impl Declared {
 
 impl ToSql for Value {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
-match self {
-Self::Null => slot.assign_null(),
-Self::Integer(value) => slot.assign_int(*value),
-Self::Float(value) => slot.assign_real(*value),
-Self::Text(text) => slot.assign_transient_text(text),
-Self::Bytes(bytes) => slot.assign_transient_blob(bytes),
-}
+        match self {
+            Self::Null => slot.assign_null(),
+            Self::Integer(value) => slot.assign_int(*value),
+            Self::Float(value) => slot.assign_real(*value),
+            Self::Text(text) => slot.assign_transient_text(text),
+            Self::Bytes(bytes) => slot.assign_transient_blob(bytes),
+        }
     }
 }

@@ -21,8 +21,11 @@ pub(super) fn roots(login: &Login) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 pub(super) fn config(login: &Login) -> Result<ClientConfig> {
-    #[expect(deprecated, reason = "the other provider is a long build, and the MySQL driver uses this one")]
-let provider = Arc::new(ring::default_provider());
+    #[expect(
+        deprecated,
+        reason = "the other provider is a long build, and the MySQL driver uses this one"
+    )]
+    let provider = Arc::new(ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone());
     let builder = builder.with_safe_default_protocol_versions().map_err(Error::server)?;
     let builder = if login.tls == Tls::VerifyFull {
@@ -38,7 +41,9 @@ let provider = Arc::new(ring::default_provider());
 /// Says how to go on, if it was the default of `verify-full` that failed.
 pub(super) fn advise(error: Error) -> Error {
     match error {
-        Error::Server(message) if ["TLS", "SSL", "certificate"].iter().any(|word| message.contains(word)) => {
+        Error::Server(message)
+            if ["TLS", "SSL", "certificate"].iter().any(|word| message.contains(word)) =>
+        {
             Error::Server(format!("{message}; the URL's sslrootcert and sslmode say whom to trust"))
         }
         other => other,
@@ -52,16 +57,43 @@ struct Anyone(Arc<CryptoProvider>);
 type Verdict<T> = Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Anyone {
-    fn verify_server_cert(&self, _: &CertificateDer, _: &[CertificateDer], _: &ServerName, _: &[u8], _: UnixTime) -> Verdict<ServerCertVerified> {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Verdict<ServerCertVerified> {
         Ok(ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], certificate: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict<HandshakeSignatureValid> {
-        verify_tls12_signature(message, certificate, signed, &self.0.signature_verification_algorithms)
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        verify_tls12_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], certificate: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signed, &self.0.signature_verification_algorithms)
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        verify_tls13_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

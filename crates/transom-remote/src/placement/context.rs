@@ -38,12 +38,17 @@ impl Hints {
     pub fn ending(tokens: &[TokenWithSpan]) -> Result<Option<(usize, Self)>> {
         let opens = |three: &[TokenWithSpan]| {
             let is_item = matches!(three[2].token, Token::SingleQuotedString(_))
-                || ["datamovementplan", "mppmovementplan"].iter().any(|word| is_word(&three[2].token, word));
+                || ["datamovementplan", "mppmovementplan"]
+                    .iter()
+                    .any(|word| is_word(&three[2].token, word));
             is_word(&three[0].token, "context") && three[1].token == Token::LParen && is_item
         };
         let Some(start) = tokens.windows(3).position(opens) else { return Ok(None) };
         let (mut hints, mut parser) = (Self::default(), parser(&tokens[start + 2..]));
-        while { hints.item(&mut parser)?; parser.consume_token(&Token::Comma) } {}
+        while {
+            hints.item(&mut parser)?;
+            parser.consume_token(&Token::Comma)
+        } {}
         parser.expect_token(&Token::RParen)?;
         if parser.peek_token().token != Token::EOF {
             return plan_err!("CONTEXT must end the statement");
@@ -87,7 +92,11 @@ impl Hints {
             "data_movement_bulk_load" => self.settings.push(Hint::InBulk(is_on)),
             // Bulk loads use no files, so there are none to delete or to keep.
             "data_movement_clean_resources" | "data_movement_clean_resources_on_error" => {}
-            _ => return plan_err!("CONTEXT has no key '{key}'; use 'costoptimized' or 'data_movement_bulk_load'"),
+            _ => {
+                return plan_err!(
+                    "CONTEXT has no key '{key}'; use 'costoptimized' or 'data_movement_bulk_load'"
+                );
+            }
         }
         Ok(())
     }
@@ -117,9 +126,15 @@ impl Hints {
 
     /// Marks the query within a statement's plan, which has not been optimised.
     pub fn apply(&self, mut plan: LogicalPlan, sources: &Sources) -> Result<LogicalPlan> {
-        if let LogicalPlan::Explain(_) | LogicalPlan::Analyze(_) | LogicalPlan::Dml(_)
-        | LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::CreateMemoryTable(_)) = plan {
-            return Ok(plan.map_children(|query| self.apply(query, sources).map(Transformed::yes))?.data);
+        if let LogicalPlan::Explain(_)
+        | LogicalPlan::Analyze(_)
+        | LogicalPlan::Dml(_)
+        | LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::CreateMemoryTable(_)) =
+            plan
+        {
+            return Ok(plan
+                .map_children(|query| self.apply(query, sources).map(Transformed::yes))?
+                .data);
         }
         for (table, slots) in &self.moves {
             let mut uses = 0;
@@ -135,17 +150,26 @@ impl Hints {
                 let marked = match slots.get(uses - 1) {
                     None | Some(Slot::Keep) => node,
                     Some(Slot::Off) => inside.clone(),
-                    Some(Slot::Into(name)) => Hint::Move(target(name, inside, sources)?).over(inside.clone()),
+                    Some(Slot::Into(name)) => {
+                        Hint::Move(target(name, inside, sources)?).over(inside.clone())
+                    }
                 };
                 Ok(Transformed::new(marked, true, TreeNodeRecursion::Jump))
             };
             plan = plan.transform_down_with_subqueries(mark)?.data;
             match uses {
-                0 => return plan_err!("DATAMOVEMENTPLAN names {table}, which the query does not read"),
+                0 => {
+                    return plan_err!(
+                        "DATAMOVEMENTPLAN names {table}, which the query does not read"
+                    );
+                }
                 _ if uses == slots.len() => {}
-                _ => return plan_err!(
-                    "DATAMOVEMENTPLAN is ambiguous: {table} needs one entry for each use, and has {} for {uses}", slots.len()
-                ),
+                _ => {
+                    return plan_err!(
+                        "DATAMOVEMENTPLAN is ambiguous: {table} needs one entry for each use, and has {} for {uses}",
+                        slots.len()
+                    );
+                }
             }
         }
         Ok(self.settings.iter().cloned().fold(plan, |plan, hint| hint.over(plan)))
@@ -194,10 +218,13 @@ fn is_named(plan: &LogicalPlan, name: &str) -> bool {
     let is_it = |own: &str| own.to_lowercase() == name.to_lowercase();
     match plan {
         LogicalPlan::TableScan(scan) => {
-            is_it(scan.table_name.table()) || crate::RemoteTable::of(plan).is_some_and(|it| is_it(&it.name.table))
+            is_it(scan.table_name.table())
+                || crate::RemoteTable::of(plan).is_some_and(|it| is_it(&it.name.table))
         }
         LogicalPlan::SubqueryAlias(alias) => {
-            is_it(alias.alias.table()) || (matches!(*alias.input, LogicalPlan::TableScan(_)) && is_named(&alias.input, name))
+            is_it(alias.alias.table())
+                || (matches!(*alias.input, LogicalPlan::TableScan(_))
+                    && is_named(&alias.input, name))
         }
         _ => false,
     }
@@ -210,14 +237,19 @@ fn target(name: &str, rows: &LogicalPlan, sources: &Sources) -> Result<Option<Ar
         return match name.to_lowercase().as_str() {
             "transom" => Ok(None),
             name if CACHE.contains(&name) => Ok(cache),
-            _ => plan_err!("DATAMOVEMENTPLAN names {name}, which is not an attached database, cache or transom"),
+            _ => plan_err!(
+                "DATAMOVEMENTPLAN names {name}, which is not an attached database, cache or transom"
+            ),
         };
     };
     let is_elsewhere = |node: &LogicalPlan| {
-        Ok(node.inputs().is_empty() && crate::RemoteTable::of(node).is_none_or(|it| it.database != database))
+        Ok(node.inputs().is_empty()
+            && crate::RemoteTable::of(node).is_none_or(|it| it.database != database))
     };
     if !database.takes_moves && cache.as_ref() != Some(&database) && rows.exists(is_elsewhere)? {
-        return plan_err!("rows may not be moved into {name}; allow movement into it, or make it the cache");
+        return plan_err!(
+            "rows may not be moved into {name}; allow movement into it, or make it the cache"
+        );
     }
     Ok(Some(database))
 }

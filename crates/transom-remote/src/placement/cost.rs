@@ -32,10 +32,14 @@ struct Rates {
     load: f64,
 }
 
-const TRANSOM: Rates = Rates { window: 15.0, sort: 30.0, group: 15.0, join: 15.0, fetch: 0.0, load: 0.0 };
-const POSTGRES: Rates = Rates { window: 1000.0, sort: 500.0, group: 80.0, join: 80.0, fetch: 70.0, load: 200.0 };
-const MYSQL: Rates = Rates { window: 3000.0, sort: 600.0, group: 300.0, join: 300.0, fetch: 70.0, load: 700.0 };
-const SQLITE: Rates = Rates { window: 1500.0, sort: 500.0, group: 500.0, join: 300.0, fetch: 40.0, load: 250.0 };
+const TRANSOM: Rates =
+    Rates { window: 15.0, sort: 30.0, group: 15.0, join: 15.0, fetch: 0.0, load: 0.0 };
+const POSTGRES: Rates =
+    Rates { window: 1000.0, sort: 500.0, group: 80.0, join: 80.0, fetch: 70.0, load: 200.0 };
+const MYSQL: Rates =
+    Rates { window: 3000.0, sort: 600.0, group: 300.0, join: 300.0, fetch: 70.0, load: 700.0 };
+const SQLITE: Rates =
+    Rates { window: 1500.0, sort: 500.0, group: 500.0, join: 300.0, fetch: 40.0, load: 250.0 };
 
 fn rates(place: Option<&Database>) -> &'static Rates {
     place.map_or(&TRANSOM, |it| [&POSTGRES, &MYSQL, &MYSQL, &SQLITE][it.server().engine as usize])
@@ -53,7 +57,9 @@ impl Costs {
         let (rates, rows) = (rates(place), inputs.iter().map(|input| input.rows).sum::<f64>());
         let rate = match plan {
             _ if self.by_rule => return is_local,
-            LogicalPlan::Window(window) => rates.window * (1.0 + window.window_expr.len() as f64) / 2.0,
+            LogicalPlan::Window(window) => {
+                rates.window * (1.0 + window.window_expr.len() as f64) / 2.0
+            }
             LogicalPlan::Sort(sort) if sort.fetch.is_some() => rates.sort / 10.0,
             LogicalPlan::Sort(_) => rates.sort,
             LogicalPlan::Aggregate(node) if node.group_expr.is_empty() => rates.group / 10.0,
@@ -97,18 +103,31 @@ impl Size {
         let mut columns = Vec::from_iter(inputs.iter().flat_map(|input| input.columns.clone()));
         let all = inputs.iter().map(|input| input.rows).sum::<f64>();
         let spread = |side: usize, expr: &Expr| {
-            let column = Vec::from_iter(expr.column_refs()).pop().filter(|_| expr.column_refs().len() == 1);
-            let index = |column: &Column| plan.inputs()[side].schema().maybe_index_of_column(column);
+            let column =
+                Vec::from_iter(expr.column_refs()).pop().filter(|_| expr.column_refs().len() == 1);
+            let index =
+                |column: &Column| plan.inputs()[side].schema().maybe_index_of_column(column);
             column.and_then(index).map(|index| inputs[side].columns[index]).unwrap_or_default()
         };
-        let groups = |keys: &[Expr]| keys.iter().map(|key| spread(0, key).distinct.unwrap_or(DISTINCT)).product::<f64>().min(all);
+        let groups = |keys: &[Expr]| {
+            keys.iter()
+                .map(|key| spread(0, key).distinct.unwrap_or(DISTINCT))
+                .product::<f64>()
+                .min(all)
+        };
         let rows = match plan {
             LogicalPlan::TableScan(scan) => {
-                let known = source_as_provider(&scan.source).ok().and_then(|table| table.statistics());
-                let mut rows = known.and_then(|it| it.num_rows.get_value().copied()).map_or(ROWS, |rows| rows as f64);
+                let known =
+                    source_as_provider(&scan.source).ok().and_then(|table| table.statistics());
+                let mut rows = known
+                    .and_then(|it| it.num_rows.get_value().copied())
+                    .map_or(ROWS, |rows| rows as f64);
                 if let Some(table) = RemoteTable::of(plan) {
-                    let own = |name: &String| table.description.columns.iter().find(|column| column.name == *name);
-                    let distinct = plan.schema().fields().iter().map(|field| own(field.name())?.distinct);
+                    let own = |name: &String| {
+                        table.description.columns.iter().find(|column| column.name == *name)
+                    };
+                    let distinct =
+                        plan.schema().fields().iter().map(|field| own(field.name())?.distinct);
                     columns.extend(distinct.map(|distinct| Spread { distinct, is_rank: false }));
                     rows = table.description.rows;
                 }
@@ -119,12 +138,19 @@ impl Size {
                 all
             }
             LogicalPlan::Filter(node) => {
-                all * split_conjunction(&node.predicate).into_iter().map(|it| share(it, &|expr| spread(0, expr))).product::<f64>()
+                all * split_conjunction(&node.predicate)
+                    .into_iter()
+                    .map(|it| share(it, &|expr| spread(0, expr)))
+                    .product::<f64>()
             }
             LogicalPlan::Window(node) => {
                 let rank = |expr| {
-                    let call = WindowCall::from_expr(expr).filter(|call| call.function.kind() == Kind::Ranking)?;
-                    Some(Spread { distinct: Some(all / groups(&call.partition_by).max(1.0)), is_rank: true })
+                    let call = WindowCall::from_expr(expr)
+                        .filter(|call| call.function.kind() == Kind::Ranking)?;
+                    Some(Spread {
+                        distinct: Some(all / groups(&call.partition_by).max(1.0)),
+                        is_rank: true,
+                    })
                 };
                 columns.extend(node.window_expr.iter().map(|expr| rank(expr).unwrap_or_default()));
                 all
@@ -136,9 +162,11 @@ impl Size {
             LogicalPlan::Join(node) => {
                 let [left, right] = [inputs[0].rows, inputs[1].rows];
                 // Without statistics, the smaller side's key is taken to be unique.
-                let keys = node.on.iter().map(|(a, b)| match (spread(0, a).distinct, spread(1, b).distinct) {
-                    (None, None) => left.min(right),
-                    (a, b) => a.unwrap_or(1.0).max(b.unwrap_or(1.0)),
+                let keys = node.on.iter().map(|(a, b)| {
+                    match (spread(0, a).distinct, spread(1, b).distinct) {
+                        (None, None) => left.min(right),
+                        (a, b) => a.unwrap_or(1.0).max(b.unwrap_or(1.0)),
+                    }
                 });
                 let matches = left * right / keys.fold(1.0, f64::max);
                 match node.join_type {
@@ -154,7 +182,11 @@ impl Size {
                 }
             }
             LogicalPlan::Sort(node) => node.fetch.map_or(all, |most| all.min(most as f64)),
-            LogicalPlan::Limit(node) if let Ok(FetchType::Literal(Some(most))) = node.get_fetch_type() => all.min(most as f64),
+            LogicalPlan::Limit(node)
+                if let Ok(FetchType::Literal(Some(most))) = node.get_fetch_type() =>
+            {
+                all.min(most as f64)
+            }
             LogicalPlan::Values(node) => node.values.len() as f64,
             _ => all,
         };
@@ -172,7 +204,9 @@ fn share(condition: &Expr, spread: &dyn Fn(&Expr) -> Spread) -> f64 {
             match (op, bound) {
                 (Operator::Eq, _) => one_value(left),
                 (Operator::NotEq, _) => 1.0 - one_value(left),
-                (Operator::Lt | Operator::LtEq, Some(bound)) if spread(left).is_rank => bound as f64 * one_value(left),
+                (Operator::Lt | Operator::LtEq, Some(bound)) if spread(left).is_rank => {
+                    bound as f64 * one_value(left)
+                }
                 _ => 1.0 / 3.0,
             }
         }

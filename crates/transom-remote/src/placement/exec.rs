@@ -11,7 +11,10 @@ use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, Statistics, StatisticsArgs};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, Statistics,
+    StatisticsArgs,
+};
 use futures::StreamExt;
 use tokio::sync::mpsc::Sender;
 use transom_sql::execute_in_order;
@@ -34,13 +37,18 @@ impl RemoteExec {
     pub fn new(fetch: Fetch, inputs: Vec<Arc<dyn ExecutionPlan>>, state: SessionState) -> Self {
         let columns = EquivalenceProperties::new(fetch.schema.inner().clone());
         let one = Partitioning::UnknownPartitioning(1);
-        let properties = PlanProperties::new(columns, one, EmissionType::Incremental, Boundedness::Bounded);
+        let properties =
+            PlanProperties::new(columns, one, EmissionType::Incremental, Boundedness::Bounded);
         Self { fetch: fetch.into(), inputs, state: state.into(), properties: properties.into() }
     }
 
-    async fn run(&self, batches: Sender<Result<RecordBatch>>, context: Arc<TaskContext>) -> crate::Result<()> {
+    async fn run(
+        &self,
+        batches: Sender<Result<RecordBatch>>,
+        context: Arc<TaskContext>,
+    ) -> crate::Result<()> {
         let Fetch { database, uploads, .. } = &*self.fetch;
-        let mut connection = if uploads.is_empty() { database.borrow().await? } else { database.connect(true).await? };
+        let mut connection = database.borrow(!uploads.is_empty()).await?;
         for (upload, rows) in uploads.iter().zip(&self.inputs) {
             let rows = execute_in_order(rows.clone(), context.clone())?;
             match upload.table.fill(&mut *connection, rows, self.fetch.in_bulk).await {
@@ -53,14 +61,19 @@ impl RemoteExec {
         }
         let statement = Statement::with_values(&self.fetch.sql, connection.engine());
         connection.read(statement, Sink::new(self.schema(), batches)).await?;
-        if uploads.is_empty() {
-            database.give_back(connection);
+        for upload in uploads {
+            connection.run(&format!("DROP TABLE {}", upload.table.name)).await?;
         }
+        database.give_back(connection, !uploads.is_empty());
         Ok(())
     }
 
     /// For rows that the database cannot hold, such as a NaN in MySQL.
-    async fn run_unmoved(&self, batches: Sender<Result<RecordBatch>>, context: Arc<TaskContext>) -> Result<()> {
+    async fn run_unmoved(
+        &self,
+        batches: Sender<Result<RecordBatch>>,
+        context: Arc<TaskContext>,
+    ) -> Result<()> {
         let plan = Hint::NoMoves.over((*self.fetch.unplaced).clone());
         let plan = self.state.query_planner().create_physical_plan(&plan, &*self.state).await?;
         let mut rows = execute_in_order(plan, context)?;
@@ -79,7 +92,9 @@ impl fmt::Debug for RemoteExec {
 
 impl DisplayAs for RemoteExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let facts = Vec::from_iter(self.fetch.facts().into_iter().map(|(key, value)| format!("{key}={value}")));
+        let facts = Vec::from_iter(
+            self.fetch.facts().into_iter().map(|(key, value)| format!("{key}={value}")),
+        );
         match format {
             DisplayFormatType::TreeRender => f.write_str(&facts.join("\n")),
             _ => write!(f, "RemoteExec: {}", facts.join(", ")),
@@ -104,23 +119,38 @@ impl ExecutionPlan for RemoteExec {
         vec![false; self.inputs.len()]
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(
+        self: Arc<Self>,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         Ok(Arc::new(Self { inputs, ..(*self).clone() }))
     }
 
     /// They decide which side of a join is held in memory.
-    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], _: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        Ok(Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Inexact(self.fetch.rows as usize)).into())
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        Ok(Statistics::new_unknown(&self.schema())
+            .with_num_rows(Precision::Inexact(self.fetch.rows as usize))
+            .into())
     }
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (mut stream, this) = (RecordBatchReceiverStream::builder(self.schema(), 4), self.clone());
+        let (mut stream, this) =
+            (RecordBatchReceiverStream::builder(self.schema(), 4), self.clone());
         let batches = stream.tx();
-        stream.spawn(async move { Ok(this.fetch.database.speaking(this.run(batches, context)).await?) });
+        stream.spawn(
+            async move { Ok(this.fetch.database.speaking(this.run(batches, context)).await?) },
+        );
         Ok(stream.build())
     }
 }

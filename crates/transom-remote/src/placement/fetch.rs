@@ -9,7 +9,9 @@ use datafusion::catalog::Session;
 use datafusion::common::{DFSchemaRef, Result, internal_datafusion_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
+use datafusion::logical_expr::{
+    Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
+};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 
@@ -42,7 +44,13 @@ pub(super) struct Upload {
 }
 
 impl Fetch {
-    pub fn plan(remote: &Remote, plan: &LogicalPlan, rows: f64, reason: &str, in_bulk: bool) -> LogicalPlan {
+    pub fn plan(
+        remote: &Remote,
+        plan: &LogicalPlan,
+        rows: f64,
+        reason: &str,
+        in_bulk: bool,
+    ) -> LogicalPlan {
         let (uploads, inputs) = remote.uploads.iter().cloned().unzip();
         Self {
             database: remote.database.clone(),
@@ -66,13 +74,20 @@ impl Fetch {
 
     /// The plan, which if it is a fetch now says why the database does no more.
     pub fn explained(plan: LogicalPlan, reason: &str) -> LogicalPlan {
-        Self::of(&plan).cloned().map_or(plan, |fetch| Self { reason: reason.to_owned(), ..fetch }.into())
+        Self::of(&plan)
+            .cloned()
+            .map_or(plan, |fetch| Self { reason: reason.to_owned(), ..fetch }.into())
     }
 
     /// What `EXPLAIN` shows.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let moved = self.uploads.iter().map(|upload| ("moves", format!("about {} rows into {}", upload.rows, upload.table.name)));
-        let place = [("place", self.database.name().to_owned()), ("runs", format!("[{}]", self.steps.join(", ")))];
+        let moved = self.uploads.iter().map(|upload| {
+            ("moves", format!("about {} rows into {}", upload.rows, upload.table.name))
+        });
+        let place = [
+            ("place", self.database.name().to_owned()),
+            ("runs", format!("[{}]", self.steps.join(", "))),
+        ];
         let rest = [
             ("fetches", format!("about {} rows", self.rows)),
             ("reason", self.reason.clone()),

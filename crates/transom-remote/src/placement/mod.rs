@@ -47,7 +47,11 @@ impl fmt::Debug for Placer {
 
 #[async_trait]
 impl QueryPlanner for Placer {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         let Some(search) = Search::new(plan, self.sources.cache())? else {
             return self.inner.create_physical_plan(plan, session).await;
         };
@@ -57,7 +61,9 @@ impl QueryPlanner for Placer {
 
 /// All of `plan` as one query of `database`, if it can run there with no rows moved.
 pub(crate) fn written_for(database: &Arc<Database>, plan: &LogicalPlan) -> Result<Written<Select>> {
-    let Some(search) = Search::new(plan, None)? else { return Ok(Err("it reads no table of it".into())) };
+    let Some(search) = Search::new(plan, None)? else {
+        return Ok(Err("it reads no table of it".into()));
+    };
     let ways = Search { by_cost: false, moves: false, ..search }.ways(plan)?;
     Ok(match ways.at(database) {
         Some(remote) => Ok(remote.select.clone()),
@@ -121,7 +127,8 @@ impl Search {
         if databases.is_empty() && hints.is_empty() {
             return Ok(None);
         }
-        let mut open = Vec::from_iter(databases.iter().filter(|database| database.takes_moves).cloned());
+        let mut open =
+            Vec::from_iter(databases.iter().filter(|database| database.takes_moves).cloned());
         open.extend(cache.filter(|(_, is_automatic)| *is_automatic).map(|(cache, _)| cache));
         // The outermost hint holds.
         let (mut by_cost, mut in_bulk, mut moves, mut is_forced) = (true, true, true, false);
@@ -148,7 +155,8 @@ impl Search {
 
     #[recursive::recursive]
     fn ways(&self, plan: &LogicalPlan) -> Result<Ways> {
-        let mut inputs = plan.inputs().into_iter().map(|input| self.ways(input)).collect::<Result<Vec<_>>>()?;
+        let mut inputs =
+            plan.inputs().into_iter().map(|input| self.ways(input)).collect::<Result<Vec<_>>>()?;
         if let Some(hint) = Hint::of(plan) {
             return self.hinted(hint, plan, inputs.remove(0));
         }
@@ -166,17 +174,24 @@ impl Search {
         let (size, name) = (Size::of(plan, &sizes), step_name(plan));
         let (mut remote, mut refusal) = (Vec::from_iter(scan(plan)?), None);
         for database in &self.databases {
-            let found = inputs.iter().map(|input| input.at(database).cloned().or_else(|| self.unasked_move(input, database)));
-            let Some(found) = found.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else { continue };
+            let found = inputs.iter().map(|input| {
+                input.at(database).cloned().or_else(|| self.unasked_move(input, database))
+            });
+            let Some(found) = found.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else {
+                continue;
+            };
             match Select::step(plan, found.iter().map(|it| it.select.clone()).collect()) {
                 Ok(select) => remote.push(Remote {
                     database: database.clone(),
                     select,
-                    cost: self.costs().step(plan, &sizes, Some(database)) + found.iter().map(|it| it.cost).sum::<f64>(),
+                    cost: self.costs().step(plan, &sizes, Some(database))
+                        + found.iter().map(|it| it.cost).sum::<f64>(),
                     steps: found.iter().flat_map(|it| it.steps.clone()).chain(name).collect(),
                     uploads: found.into_iter().flat_map(|it| it.uploads).collect(),
                 }),
-                Err(reason) if inputs.iter().all(|input| input.at(database).is_some()) => refusal = Some(reason),
+                Err(reason) if inputs.iter().all(|input| input.at(database).is_some()) => {
+                    refusal = Some(reason)
+                }
                 Err(_) => {}
             }
         }
@@ -186,13 +201,20 @@ impl Search {
             None => "its inputs are in different places",
         };
         let reason = format!("the {} runs in Transom: {reason}", name.unwrap_or("next step"));
-        let mut plans = inputs.iter().map(|input| Fetch::explained(input.local.plan.clone(), &reason));
+        let mut plans =
+            inputs.iter().map(|input| Fetch::explained(input.local.plan.clone(), &reason));
         let here = Local {
-            plan: plan.clone().map_children(|_| Ok(Transformed::yes(plans.next().expect("one for each input"))))?.data,
-            cost: self.costs().step(plan, &sizes, None) + inputs.iter().map(|it| it.local.cost).sum::<f64>(),
+            plan: plan
+                .clone()
+                .map_children(|_| Ok(Transformed::yes(plans.next().expect("one for each input"))))?
+                .data,
+            cost: self.costs().step(plan, &sizes, None)
+                + inputs.iter().map(|it| it.local.cost).sum::<f64>(),
         };
         let fetched = remote.iter().map(|remote| self.fetched(remote, plan, &size));
-        let local = fetched.chain(RemoteTable::of(plan).is_none().then_some(here)).min_by(|a, b| a.cost.total_cmp(&b.cost));
+        let local = fetched
+            .chain(RemoteTable::of(plan).is_none().then_some(here))
+            .min_by(|a, b| a.cost.total_cmp(&b.cost));
         let local = local.expect("a table can be fetched, and any other step run here");
         let refusal = inputs.into_iter().find_map(|input| input.refusal).or(refusal);
         Ok(Ways { plan: plan.clone(), size, local, remote, refusal })
@@ -212,15 +234,26 @@ impl Search {
     }
 
     fn moved(&self, input: &Ways, database: &Arc<Database>) -> Written<Remote> {
-        let holds = |test: fn(&LogicalPlan) -> bool| input.local.plan.exists(|node| Ok(test(node))).unwrap_or(true);
+        let holds = |test: fn(&LogicalPlan) -> bool| {
+            input.local.plan.exists(|node| Ok(test(node))).unwrap_or(true)
+        };
         // DataFusion would drop a sort that nothing above it asks for.
         if !self.moves || holds(|node| matches!(node, LogicalPlan::Sort(_))) {
             return Err("its rows cannot be moved".into());
         }
-        let has_order = !holds(|node| Fetch::of(node).is_some() || matches!(node, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_)));
-        let table = Temporary::new(Keeping::Temporary, has_order || input.plan.schema().fields().is_empty());
+        let has_order = !holds(|node| {
+            Fetch::of(node).is_some()
+                || matches!(node, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_))
+        });
+        let table = Temporary::new(
+            Keeping::Temporary,
+            has_order || input.plan.schema().fields().is_empty(),
+        );
         let select = Select::moved(database.server(), &table, input.plan.schema())?;
-        let rows = Fetch::explained(input.local.plan.clone(), &format!("the rows move into {}", database.name()));
+        let rows = Fetch::explained(
+            input.local.plan.clone(),
+            &format!("the rows move into {}", database.name()),
+        );
         Ok(Remote {
             database: database.clone(),
             select,
@@ -244,26 +277,41 @@ impl Search {
 }
 
 fn scan(plan: &LogicalPlan) -> Result<Option<Remote>> {
-    let (LogicalPlan::TableScan(scan), Some(table)) = (plan, RemoteTable::of(plan)) else { return Ok(None) };
-    let columns = scan.projection.clone().unwrap_or_else(|| (0..table.description.columns.len()).collect());
+    let (LogicalPlan::TableScan(scan), Some(table)) = (plan, RemoteTable::of(plan)) else {
+        return Ok(None);
+    };
+    let columns =
+        scan.projection.clone().unwrap_or_else(|| (0..table.description.columns.len()).collect());
     for column in columns.iter().map(|&index| &table.description.columns[index]) {
         if let Some(fault) = &column.fault {
             misuse!("{}: column {:?} {fault}", scan.table_name.table(), column.name);
         }
     }
     let select = Select::scan(&table, &columns, scan.fetch);
-    Ok(Some(Remote { database: table.database, select, uploads: Vec::new(), steps: vec!["scan"], cost: 0.0 }))
+    Ok(Some(Remote {
+        database: table.database,
+        select,
+        uploads: Vec::new(),
+        steps: vec!["scan"],
+        cost: 0.0,
+    }))
 }
 
 /// A filter as two, if the database that has its rows can test only some of its conditions.
 fn split_filter(plan: &LogicalPlan, inputs: &[Ways]) -> Result<Option<(LogicalPlan, LogicalPlan)>> {
-    let (LogicalPlan::Filter(filter), [Ways { remote, .. }]) = (plan, inputs) else { return Ok(None) };
-    let Some(home) = remote.iter().min_by_key(|remote| remote.uploads.len()) else { return Ok(None) };
+    let (LogicalPlan::Filter(filter), [Ways { remote, .. }]) = (plan, inputs) else {
+        return Ok(None);
+    };
+    let Some(home) = remote.iter().min_by_key(|remote| remote.uploads.len()) else {
+        return Ok(None);
+    };
     let over = |input, condition| Filter::try_new(condition, input).map(LogicalPlan::Filter);
     let runs_there = |condition: &Expr| {
-        over(filter.input.clone(), condition.clone()).is_ok_and(|it| Select::step(&it, vec![home.select.clone()]).is_ok())
+        over(filter.input.clone(), condition.clone())
+            .is_ok_and(|it| Select::step(&it, vec![home.select.clone()]).is_ok())
     };
-    let (there, here): (Vec<_>, Vec<_>) = split_conjunction(&filter.predicate).into_iter().cloned().partition(runs_there);
+    let (there, here): (Vec<_>, Vec<_>) =
+        split_conjunction(&filter.predicate).into_iter().cloned().partition(runs_there);
     let Some((there, here)) = conjunction(there).zip(conjunction(here)) else { return Ok(None) };
     let there = over(filter.input.clone(), there)?;
     Ok(Some((there.clone(), over(Arc::new(there), here)?)))

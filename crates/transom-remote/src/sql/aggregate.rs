@@ -62,27 +62,47 @@ impl Writer<'_> {
         }
         match (name, self.class_of(value)?) {
             ("count", _) => Ok(of(name, self.expr(value)?)),
-            ("min" | "bool_and", Class::Boolean) => Ok(of(if is_postgres { "bool_and" } else { "min" }, self.expr(value)?)),
-            ("max" | "bool_or", Class::Boolean) => Ok(of(if is_postgres { "bool_or" } else { "max" }, self.expr(value)?)),
-            ("min" | "max", class) if !(is_postgres && class == Class::Binary) => Ok(of(name, self.ordered(value)?)),
+            ("min" | "bool_and", Class::Boolean) => {
+                Ok(of(if is_postgres { "bool_and" } else { "min" }, self.expr(value)?))
+            }
+            ("max" | "bool_or", Class::Boolean) => {
+                Ok(of(if is_postgres { "bool_or" } else { "max" }, self.expr(value)?))
+            }
+            ("min" | "max", class) if !(is_postgres && class == Class::Binary) => {
+                Ok(of(name, self.ordered(value)?))
+            }
             ("sum" | "avg", Class::Float) => {
                 if call.moves {
                     self.server.needs(Feature::MOVING_FLOAT_SUM)?;
                 }
                 Ok(of(name, self.widened(value, &Float64)?))
             }
+            // Its own sum fails if any total on the way overflows, so each half is added apart.
+            ("sum" | "avg", Class::Integer) if self.engine() == Engine::Sqlite => {
+                let value = self.expr(value)?;
+                let [high, low] =
+                    [">> 32", "& 0xffffffff"].map(|half| of("sum", format!("({value} {half})")));
+                let sum =
+                    format!("(({high} + ({low} >> 32)) * 0x100000000 + ({low} & 0xffffffff))");
+                match name {
+                    _ if call.distinct => self.server.lacks("this DISTINCT"),
+                    "sum" => Ok(sum),
+                    _ => Ok(format!("(CAST({sum} AS real) / {})", of("count", value))),
+                }
+            }
             ("sum", class) if class.is_exact_number() => match is_postgres {
                 true => self.cast(&of(name, self.expr(value)?), result),
                 false => Ok(of(name, self.expr(value)?)),
             },
-            // MySQL's own has four decimal places, and SQLite's subtracts doubles.
+            // MySQL's own has only four decimal places.
             ("avg", class) if class.is_exact_number() && *result == Float64 => {
                 let [sum, count] = [of("sum", self.expr(value)?), of("count", self.expr(value)?)];
                 Ok(format!("({} / {count})", self.cast(&sum, result)?))
             }
             ("var" | "var_samp" | "var_pop" | "stddev" | "stddev_samp" | "stddev_pop", _) => {
                 self.server.needs(Feature::VARIANCE)?;
-                let name = if name.contains('_') { name.to_owned() } else { format!("{name}_samp") };
+                let name =
+                    if name.contains('_') { name.to_owned() } else { format!("{name}_samp") };
                 self.cast(&of(&name, self.widened(value, &Float64)?), &Float64)
             }
             _ => self.server.lacks(format_args!("Transom's {name}")),

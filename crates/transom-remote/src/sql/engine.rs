@@ -74,7 +74,9 @@ impl Engine {
         let class = class.map_err(|error| error.about(&format!("column {:?}", field.name())))?;
         let name = match (class, keeping) {
             (Class::Text | Class::Binary, Keeping::Temporary) if self.is_mysql() => "blob",
-            (Class::Text, _) if self.is_mysql() => "longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+            (Class::Text, _) if self.is_mysql() => {
+                "longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+            }
             (Class::Binary, _) if self.is_mysql() => "longblob",
             (Class::Integer, _) if self.is_mysql() => "bigint",
             _ => return Ok(self.type_name(class, field.data_type())),
@@ -88,8 +90,12 @@ impl Engine {
         let [postgres, mysql, sqlite] = match class {
             Class::Decimal(digits, scale) => return format!("decimal({digits}, {scale})"),
             Class::Boolean => ["boolean"; 3],
-            Class::Integer if matches!(data_type, Int8 | Int16 | UInt8) => ["smallint", "signed", "integer"],
-            Class::Integer if matches!(data_type, Int32 | UInt16) => ["integer", "signed", "integer"],
+            Class::Integer if matches!(data_type, Int8 | Int16 | UInt8) => {
+                ["smallint", "signed", "integer"]
+            }
+            Class::Integer if matches!(data_type, Int32 | UInt16) => {
+                ["integer", "signed", "integer"]
+            }
             Class::Integer => ["bigint", "signed", "integer"],
             Class::Float if *data_type == Float32 => ["real", "double", "real"],
             Class::Float => ["double precision", "double", "real"],
@@ -108,7 +114,9 @@ impl Engine {
     pub(super) fn for_people(self, sql: &str, class: Class) -> String {
         let moment = |function: &str| {
             let micros = format!("(({sql} % 1000000 + 1000000) % 1000000)");
-            format!("{function}(({sql} - {micros}) / 1000000, 'unixepoch') || iif({micros}, printf('.%06d', {micros}), '')")
+            format!(
+                "{function}(({sql} - {micros}) / 1000000, 'unixepoch') || iif({micros}, printf('.%06d', {micros}), '')"
+            )
         };
         match (self, class) {
             (Self::MySql | Self::MariaDb, Class::Text) => format!("CONVERT({sql} USING utf8mb4)"),

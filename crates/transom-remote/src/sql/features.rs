@@ -39,8 +39,14 @@ impl Feature {
 
 impl Server {
     /// `version` starts with two numbers and a point between them.
-    pub fn new(engine: Engine, version: &str, default_schema: Option<String>, is_utf8: bool) -> Self {
-        let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
+    pub fn new(
+        engine: Engine,
+        version: &str,
+        default_schema: Option<String>,
+        is_utf8: bool,
+    ) -> Self {
+        let mut numbers =
+            version.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
         let version = 100 * numbers.next().unwrap_or(0) + numbers.next().unwrap_or(0_u32).min(99);
         Self { engine, version, default_schema, is_utf8 }
     }

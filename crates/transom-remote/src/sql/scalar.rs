@@ -65,7 +65,9 @@ impl Writer<'_> {
                 (Some(Operation::Arithmetic(operator)), [left, right]) => {
                     self.arithmetic(left, operator, right, &self.type_of(expr)?)
                 }
-                (Some(Operation::Conversion), [operand]) => self.widened(operand, &self.type_of(expr)?),
+                (Some(Operation::Conversion), [operand]) => {
+                    self.widened(operand, &self.type_of(expr)?)
+                }
                 (_, arguments) => self.function(call.name(), arguments, &self.type_of(expr)?),
             },
             _ => self.server.lacks(format_args!("Transom's {expr}")),
@@ -80,7 +82,9 @@ impl Writer<'_> {
     /// Fails unless the server can sort or group by `key`.
     pub fn check_key(&self, key: &Expr) -> Written<()> {
         match self.class_of(key)? {
-            Class::Text | Class::Binary if self.has_long_text => self.server.lacks("sorting on all of a long text"),
+            Class::Text | Class::Binary if self.has_long_text => {
+                self.server.lacks("sorting on all of a long text")
+            }
             // A number would be taken for a column's position.
             _ if !key.any_column_refs() => self.server.lacks("constant keys"),
             _ => Ok(()),
@@ -95,7 +99,9 @@ impl Writer<'_> {
         let (data_type, engine) = (value.data_type(), self.engine());
         let class = self.class(&data_type)?;
         let array = value.to_array().map_err(|error| error.to_string())?;
-        let value = values(&array, engine, Keeping::Temporary).map_err(|error| error.to_string())?.remove(0);
+        let value = values(&array, engine, Keeping::Temporary)
+            .map_err(|error| error.to_string())?
+            .remove(0);
         let is_strict = engine == Engine::Postgres;
         match value {
             Value::Null if is_strict => self.cast("NULL", &data_type),
@@ -107,7 +113,9 @@ impl Writer<'_> {
             Value::Float(value) => Ok(format!("({value:e})")),
             Value::Bytes(bytes) if is_strict => Ok(format!("decode('{}', 'hex')", hex(&bytes))),
             Value::Bytes(bytes) => Ok(format!("X'{}'", hex(&bytes))),
-            Value::Text(text) if class == Class::Text => self.cast(&Statement::hole(&text), &data_type),
+            Value::Text(text) if class == Class::Text => {
+                self.cast(&Statement::hole(&text), &data_type)
+            }
             Value::Text(ours) => self.cast(&format!("'{ours}'"), &data_type),
         }
     }
@@ -118,16 +126,21 @@ impl Writer<'_> {
         if let Some(value) = expr.as_literal().filter(|value| value.is_null()) {
             return self.literal(&value.cast_to(to).map_err(|error| error.to_string())?);
         }
-        let bits = |it: &DataType| it.primitive_width().map(|bytes| 8 * bytes - usize::from(it.is_signed_integer()));
+        let bits = |it: &DataType| {
+            it.primitive_width().map(|bytes| 8 * bytes - usize::from(it.is_signed_integer()))
+        };
         let is_wider = match (self.class(&from)?, self.class(to)?) {
             _ if from == *to => return self.expr(expr),
             (Class::Text, Class::Text) | (Class::Binary, Class::Binary) => return self.expr(expr),
             (Class::Integer, Class::Integer) => {
                 bits(&from) <= bits(to) && (to.is_signed_integer() || from.is_unsigned_integer())
             }
-            (Class::Integer | Class::Decimal(..) | Class::Float, Class::Float) => *to == DataType::Float64,
+            (Class::Integer | Class::Decimal(..) | Class::Float, Class::Float) => {
+                *to == DataType::Float64
+            }
             (Class::Integer, Class::Decimal(digits, scale)) => {
-                to.is_decimal() && bits(&from).is_some_and(|bits| bits * 3 / 10 < (digits - scale as u8).into())
+                to.is_decimal()
+                    && bits(&from).is_some_and(|bits| bits * 3 / 10 < (digits - scale as u8).into())
             }
             (Class::Decimal(narrow, few), Class::Decimal(wide, more)) => {
                 to.is_decimal() && few <= more && narrow - few as u8 <= wide - more as u8
@@ -152,11 +165,18 @@ impl Writer<'_> {
         self.server.compared(sides, operator)
     }
 
-    fn arithmetic(&self, left: &Expr, operator: Operator, right: &Expr, result: &DataType) -> Written {
+    fn arithmetic(
+        &self,
+        left: &Expr,
+        operator: Operator,
+        right: &Expr,
+        result: &DataType,
+    ) -> Written {
         let class = self.class(result)?;
         if matches!(operator, Operator::Divide | Operator::Modulo) {
             // A server may divide before it filters, and some make null of a division by zero.
-            let divisor = right.as_literal().and_then(|value| value.cast_to(&DataType::Float64).ok());
+            let divisor =
+                right.as_literal().and_then(|value| value.cast_to(&DataType::Float64).ok());
             if !matches!(divisor, Some(ScalarValue::Float64(Some(value))) if value > 0.0) {
                 return self.server.lacks("Transom's division, unless by a positive constant");
             }
@@ -164,14 +184,20 @@ impl Writer<'_> {
             self.server.needs(Feature::CHECKED_INTEGERS)?;
         }
         let symbol = match (operator, class) {
-            (Operator::Modulo, Class::Float) => return self.server.lacks("the remainder of floats"),
-            (_, Class::Float) if *result != DataType::Float64 => return self.server.lacks("Transom's sums of reals"),
+            (Operator::Modulo, Class::Float) => {
+                return self.server.lacks("the remainder of floats");
+            }
+            (_, Class::Float) if *result != DataType::Float64 => {
+                return self.server.lacks("Transom's sums of reals");
+            }
             (Operator::Divide, Class::Integer) if self.engine().is_mysql() => "DIV".to_owned(),
             _ => operator.to_string(),
         };
         let operand = |expr: &Expr| match class {
             Class::Float => self.widened(expr, result),
-            Class::Integer if self.class_of(expr)? != class => self.server.lacks("Transom's unsigned arithmetic"),
+            Class::Integer if self.class_of(expr)? != class => {
+                self.server.lacks("Transom's unsigned arithmetic")
+            }
             Class::Integer if self.engine() != Engine::Postgres => self.expr(expr),
             Class::Integer => self.cast(&self.expr(expr)?, result),
             _ if self.type_of(expr)?.is_decimal() => self.expr(expr),
@@ -188,12 +214,18 @@ impl Writer<'_> {
         match (name, arguments, unit) {
             // No server tells -0 from 0, or one NaN from another.
             ("canonical", [operand], _) => self.expr(operand),
-            ("coalesce" | "nullif", [_, _, ..], _) | ("abs", [_], _) => Ok(format!("{name}({})", list()?)),
+            ("coalesce" | "nullif", [_, _, ..], _) | ("abs", [_], _) => {
+                Ok(format!("{name}({})", list()?))
+            }
             ("greatest" | "least", ..) if is_postgres => {
                 Ok(format!("{name}({})", joined(arguments.iter().map(|it| self.ordered(it)))?))
             }
-            ("character_length", [_], _) if is_postgres && self.server.is_utf8 => Ok(format!("length({})", list()?)),
-            ("date_trunc", [_, moment], Some(unit)) if is_postgres && is_in_utc(&self.type_of(moment)?) => {
+            ("character_length", [_], _) if is_postgres && self.server.is_utf8 => {
+                Ok(format!("length({})", list()?))
+            }
+            ("date_trunc", [_, moment], Some(unit))
+                if is_postgres && is_in_utc(&self.type_of(moment)?) =>
+            {
                 self.cast(&format!("date_trunc('{unit}', {})", self.expr(moment)?), result)
             }
             _ => self.server.lacks(format_args!("Transom's {name}")),
@@ -217,7 +249,12 @@ impl Writer<'_> {
     fn like(&self, like: &Like) -> Written {
         let pattern = like.pattern.as_literal().and_then(|it| it.try_as_str()?);
         let is_plain = |pattern: &&str| match self.engine() {
-            _ if like.case_insensitive || like.escape_char.is_some() || pattern.contains(['\\', '\0']) => false,
+            _ if like.case_insensitive
+                || like.escape_char.is_some()
+                || pattern.contains(['\\', '\0']) =>
+            {
+                false
+            }
             Engine::Postgres | Engine::Sqlite => self.server.is_utf8,
             // There it stands for one byte.
             _ => !pattern.contains('_'),

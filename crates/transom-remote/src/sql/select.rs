@@ -4,7 +4,9 @@ use std::mem::take;
 
 use arrow::datatypes::Schema;
 use datafusion::common::{DFSchema, NullEquality};
-use datafusion::logical_expr::{Aggregate, Expr, FetchType, Join, JoinType, LogicalPlan, Operator, SkipType};
+use datafusion::logical_expr::{
+    Aggregate, Expr, FetchType, Join, JoinType, LogicalPlan, Operator, SkipType,
+};
 
 use super::features::Feature;
 use super::scalar::Writer;
@@ -40,14 +42,26 @@ impl Select {
     fn new(server: &Server, columns: Vec<String>, from: String) -> Self {
         let (conditions, groups, order, limit) = Default::default();
         let server = server.clone();
-        Self { server, columns, from, conditions, groups, order, limit, is_open: true, has_long_text: false, subqueries: 0 }
+        Self {
+            server,
+            columns,
+            from,
+            conditions,
+            groups,
+            order,
+            limit,
+            is_open: true,
+            has_long_text: false,
+            subqueries: 0,
+        }
     }
 
     pub fn scan(table: &RemoteTable, columns: &[usize], fetch: Option<usize>) -> Self {
         let server = table.database.server();
         let columns = columns.iter().map(|&index| &table.description.columns[index]);
         let from = format!("{} AS t", table.name.sql(server.engine));
-        let mut select = Self::new(server, columns.clone().map(|it| it.sql.clone()).collect(), from);
+        let mut select =
+            Self::new(server, columns.clone().map(|it| it.sql.clone()).collect(), from);
         select.has_long_text = columns.into_iter().any(|it| it.is_long);
         fetch.map_or(select.clone(), |rows| select.limited(0, Some(rows)))
     }
@@ -57,14 +71,21 @@ impl Select {
         let width = schema.fields().len();
         let columns = (0..width).map(|index| format!("t.c{index}")).collect();
         let mut select = Self::new(server, columns, format!("{} AS t", table.name));
-        let number = Key { sql: format!("t.c{width}"), class: Class::Integer, descending: false, nulls_first: true };
+        let number = Key {
+            sql: format!("t.c{width}"),
+            class: Class::Integer,
+            descending: false,
+            nulls_first: true,
+        };
         select.order.extend(table.numbered.then_some(number));
         select.checked(schema)
     }
 
     /// `plan`'s own step, after those of its `inputs`.
     pub fn step(plan: &LogicalPlan, mut inputs: Vec<Self>) -> Written<Self> {
-        let Some(&input) = plan.inputs().first() else { return Err("it reads no table".to_owned()) };
+        let Some(&input) = plan.inputs().first() else {
+            return Err("it reads no table".to_owned());
+        };
         let (first, schema) = (inputs.remove(0), &**input.schema());
         let select = match plan {
             LogicalPlan::SubqueryAlias(_) => first,
@@ -79,7 +100,10 @@ impl Select {
                 if select.server.engine.is_mysql() && window.window_expr.len() > MOST_WINDOWS {
                     return select.server.lacks("room for so many windows");
                 }
-                let calls = window.window_expr.iter().map(|call| select.writer(schema).window(call, &select.order));
+                let calls = window
+                    .window_expr
+                    .iter()
+                    .map(|call| select.writer(schema).window(call, &select.order));
                 let calls = calls.collect::<Written<Vec<_>>>()?;
                 select.columns.extend(calls);
                 Self { is_open: false, ..select }
@@ -87,14 +111,17 @@ impl Select {
             LogicalPlan::Aggregate(aggregate) => first.group(aggregate)?,
             LogicalPlan::Sort(sort) => {
                 let mut select = first.opened();
-                let keys = sort.expr.iter().map(|key| select.writer(schema).key(&key.clone().into()));
+                let keys =
+                    sort.expr.iter().map(|key| select.writer(schema).key(&key.clone().into()));
                 let keys = keys.collect::<Written<Vec<_>>>()?;
                 keys.iter().try_for_each(|key| key.written(&select.server).map(drop))?;
                 select.order.splice(0..0, keys);
                 sort.fetch.map_or(select.clone(), |rows| select.limited(0, Some(rows)))
             }
             LogicalPlan::Limit(limit) => match (limit.get_skip_type(), limit.get_fetch_type()) {
-                (Ok(SkipType::Literal(skip)), Ok(FetchType::Literal(rows))) => first.limited(skip, rows),
+                (Ok(SkipType::Literal(skip)), Ok(FetchType::Literal(rows))) => {
+                    first.limited(skip, rows)
+                }
                 _ => return first.server.lacks("this LIMIT"),
             },
             LogicalPlan::Join(join) => first.join(inputs.remove(0), join)?,
@@ -119,16 +146,27 @@ impl Select {
     }
 
     fn checked(self, schema: &DFSchema) -> Written<Self> {
-        schema.fields().iter().try_for_each(|field| self.writer(schema).class(field.data_type()).map(drop))?;
+        schema
+            .fields()
+            .iter()
+            .try_for_each(|field| self.writer(schema).class(field.data_type()).map(drop))?;
         let values = self.sql().matches('\0').count() / 2;
-        match self.subqueries > MOST_SUBQUERIES || self.columns.len() > MOST_COLUMNS || values > MOST_VALUES {
+        match self.subqueries > MOST_SUBQUERIES
+            || self.columns.len() > MOST_COLUMNS
+            || values > MOST_VALUES
+        {
             true => self.server.lacks("room for so large a query"),
             false => Ok(self),
         }
     }
 
     fn writer<'a>(&'a self, schema: &'a DFSchema) -> Writer<'a> {
-        Writer { server: &self.server, schema, columns: &self.columns, has_long_text: self.has_long_text }
+        Writer {
+            server: &self.server,
+            schema,
+            columns: &self.columns,
+            has_long_text: self.has_long_text,
+        }
     }
 
     fn written(&self, items: Vec<String>, is_outermost: bool) -> String {
@@ -138,18 +176,27 @@ impl Select {
             ("FROM", self.from.clone()),
             ("WHERE", self.conditions.join(" AND ")),
             ("GROUP BY", self.groups.as_deref().unwrap_or_default().join(", ")),
-            ("ORDER BY", joined(keys.map(|key| key.written(&self.server))).expect("keys are checked")),
+            (
+                "ORDER BY",
+                joined(keys.map(|key| key.written(&self.server))).expect("keys are checked"),
+            ),
             ("LIMIT", self.limit.clone().unwrap_or_default()),
         ];
         let clauses = clauses.into_iter().filter(|(_, body)| !body.is_empty());
-        clauses.fold(format!("SELECT {items}"), |sql, (words, body)| format!("{sql} {words} {body}"))
+        clauses
+            .fold(format!("SELECT {items}"), |sql, (words, body)| format!("{sql} {words} {body}"))
     }
 
     fn wrapped(self, alias: &str) -> Self {
         let keys = Vec::from_iter(self.order.iter().map(|key| key.sql.clone()));
-        let inner = self.written(numbered("c", &self.columns).chain(numbered("o", &keys)).collect(), false);
+        let inner =
+            self.written(numbered("c", &self.columns).chain(numbered("o", &keys)).collect(), false);
         let columns = (0..self.columns.len()).map(|index| format!("{alias}.c{index}")).collect();
-        let order = self.order.into_iter().zip(0..).map(|(key, index)| Key { sql: format!("{alias}.o{index}"), ..key });
+        let order = self
+            .order
+            .into_iter()
+            .zip(0..)
+            .map(|(key, index)| Key { sql: format!("{alias}.o{index}"), ..key });
         Self {
             order: order.collect(),
             has_long_text: self.has_long_text,
@@ -164,15 +211,18 @@ impl Select {
 
     fn limited(self, skip: usize, rows: Option<usize>) -> Self {
         let select = if self.limit.is_some() { self.wrapped("t") } else { self };
-        let [rows, skip] = [rows.unwrap_or(usize::MAX), skip].map(|count| count.min(i64::MAX as usize / 2));
+        let [rows, skip] =
+            [rows.unwrap_or(usize::MAX), skip].map(|count| count.min(i64::MAX as usize / 2));
         Self { limit: Some(format!("{rows} OFFSET {skip}")), is_open: false, ..select }
     }
 
     fn project(self, exprs: &[Expr], schema: &DFSchema) -> Written<Self> {
-        let only_picks = exprs.iter().all(|expr| expr.clone().unalias_nested().data.try_as_col().is_some());
+        let only_picks =
+            exprs.iter().all(|expr| expr.clone().unalias_nested().data.try_as_col().is_some());
         // Without its aggregates, a total would no longer be one row.
         let mut select = if only_picks && self.groups.is_none() { self } else { self.opened() };
-        let columns = exprs.iter().map(|expr| select.writer(schema).expr(expr)).collect::<Written<_>>()?;
+        let columns =
+            exprs.iter().map(|expr| select.writer(schema).expr(expr)).collect::<Written<_>>()?;
         (select.columns, select.is_open) = (columns, select.is_open && only_picks);
         Ok(select)
     }
@@ -208,15 +258,23 @@ impl Select {
             NullEquality::NullEqualsNothing => Operator::Eq,
         };
         let pairs = join.on.iter().map(|(a, b)| {
-            let sides = [left.writer(join.left.schema()).expr(a)?, right.writer(join.right.schema()).expr(b)?];
+            let sides = [
+                left.writer(join.left.schema()).expr(a)?,
+                right.writer(join.right.schema()).expr(b)?,
+            ];
             server.compared(sides, equals)
         });
         let mut conditions = pairs.collect::<Written<Vec<_>>>()?;
-        let mut both = Self::new(server, [left.columns.clone(), right.columns.clone()].concat(), String::new());
+        let mut both = Self::new(
+            server,
+            [left.columns.clone(), right.columns.clone()].concat(),
+            String::new(),
+        );
         (both.has_long_text, both.subqueries) =
             (left.has_long_text || right.has_long_text, left.subqueries + right.subqueries);
         if let Some(filter) = &join.filter {
-            let schema = join.left.schema().join(join.right.schema()).map_err(|error| error.to_string())?;
+            let schema =
+                join.left.schema().join(join.right.schema()).map_err(|error| error.to_string())?;
             conditions.push(both.writer(&schema).expr(filter)?);
         }
         let on = if conditions.is_empty() { "true".to_owned() } else { conditions.join(" AND ") };
@@ -226,13 +284,16 @@ impl Select {
             Left => "LEFT",
             Right => "RIGHT",
             // PostgreSQL needs an equality to make one.
-            Full if !join.on.is_empty() && equals == Operator::Eq => server.needs(Feature::FULL_JOIN).map(|()| "FULL")?,
+            Full if !join.on.is_empty() && equals == Operator::Eq => {
+                server.needs(Feature::FULL_JOIN).map(|()| "FULL")?
+            }
             kind @ (LeftSemi | LeftAnti | RightSemi | RightAnti) => {
                 if matches!(kind, RightSemi | RightAnti) {
                     (left, right) = (right, left);
                 }
                 let not = if matches!(kind, LeftAnti | RightAnti) { "NOT " } else { "" };
-                both.conditions.push(format!("{not}EXISTS (SELECT 1 FROM {} WHERE {on})", right.from));
+                both.conditions
+                    .push(format!("{not}EXISTS (SELECT 1 FROM {} WHERE {on})", right.from));
                 return Ok(Self { columns: take(&mut left.columns), from: left.from, ..both });
             }
             other => return server.lacks(format_args!("this {other} join")),
@@ -248,7 +309,8 @@ impl Select {
             return server.lacks("this UNION");
         }
         let columns = (0..width).map(|index| format!("t.c{index}")).collect();
-        let from = format!("({}) AS t", Vec::from_iter(parts.iter().map(Self::sql)).join(" UNION ALL "));
+        let from =
+            format!("({}) AS t", Vec::from_iter(parts.iter().map(Self::sql)).join(" UNION ALL "));
         Ok(Self {
             has_long_text: parts.iter().any(|part| part.has_long_text),
             subqueries: parts.iter().map(|part| part.subqueries + 1).sum(),

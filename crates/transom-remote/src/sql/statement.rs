@@ -40,7 +40,9 @@ impl Statement {
             Engine::Sqlite => format!("CAST(X'{}' AS text)", hex(text.as_bytes())),
             _ => format!("X'{}'", hex(text.as_bytes())),
         };
-        pieces(sql).map(|(sql, text)| sql.to_owned() + &text.map(literal).unwrap_or_default()).collect()
+        pieces(sql)
+            .map(|(sql, text)| sql.to_owned() + &text.map(literal).unwrap_or_default())
+            .collect()
     }
 
     /// Adds a placeholder for `value`.
@@ -56,7 +58,9 @@ impl Statement {
 /// Each run of SQL, with the text that follows it.
 fn pieces(sql: &str) -> impl Iterator<Item = (&str, Option<String>)> {
     let text = |hex: &str| {
-        let bytes = (0..hex.len()).step_by(2).filter_map(|at| u8::from_str_radix(&hex[at..at + 2], 16).ok());
+        let bytes = (0..hex.len())
+            .step_by(2)
+            .filter_map(|at| u8::from_str_radix(&hex[at..at + 2], 16).ok());
         String::from_utf8_lossy_owned(bytes.collect())
     };
     let mut parts = sql.split('\0');

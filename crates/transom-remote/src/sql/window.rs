@@ -23,7 +23,8 @@ pub(super) struct Key {
 
 impl Key {
     pub fn written(&self, server: &Server) -> Written {
-        let (sql, direction) = (server.ordered(&self.sql, self.class)?, if self.descending { " DESC" } else { "" });
+        let (sql, direction) =
+            (server.ordered(&self.sql, self.class)?, if self.descending { " DESC" } else { "" });
         Ok(match (server.has(Feature::NULLS_FIRST), self.nulls_first) {
             (true, true) => format!("{sql}{direction} NULLS FIRST"),
             (true, false) => format!("{sql}{direction} NULLS LAST"),
@@ -41,7 +42,12 @@ impl Writer<'_> {
     pub fn key(&self, key: &OrderKey) -> Written<Key> {
         self.check_key(&key.expr)?;
         let &OrderKey { descending, nulls_first, .. } = key;
-        Ok(Key { sql: self.expr(&key.expr)?, class: self.class_of(&key.expr)?, descending, nulls_first })
+        Ok(Key {
+            sql: self.expr(&key.expr)?,
+            class: self.class_of(&key.expr)?,
+            descending,
+            nulls_first,
+        })
     }
 
     /// `input_order` is the order of the rows, if they have one. It breaks ties.
@@ -49,7 +55,9 @@ impl Writer<'_> {
         let (server, result) = (self.server, &self.type_of(expr)?);
         server.needs(Feature::WINDOWS)?;
         let Some(call) = WindowCall::from_expr(expr) else { return server.lacks(expr) };
-        let WindowFunction::BuiltIn(function) = call.function else { return server.lacks(&call.function) };
+        let WindowFunction::BuiltIn(function) = call.function else {
+            return server.lacks(&call.function);
+        };
         let clauses = [
             (call.distinct, "DISTINCT in a window"),
             (call.ignore_nulls, "IGNORE NULLS"),
@@ -60,7 +68,8 @@ impl Writer<'_> {
         if let Some((_, clause)) = clauses.iter().find(|(is_used, _)| *is_used) {
             return server.lacks(clause);
         }
-        let (name, is_framed) = (function.name, matches!(function.kind, Kind::Aggregate | Kind::Value));
+        let (name, is_framed) =
+            (function.name, matches!(function.kind, Kind::Aggregate | Kind::Value));
         let sees_ties = match function.kind {
             Kind::Ranking => matches!(name, "row_number" | "ntile"),
             Kind::Aggregate => call.frame.unit == FrameUnit::Rows,
@@ -83,39 +92,66 @@ impl Writer<'_> {
             ("percent_rank" | "cume_dist", []) => self.cast(&format!("{name}(){over}"), result),
             ("ntile", [count]) => Ok(format!("ntile({}){over}", position(count)?)),
             ("lag" | "lead", [value, rest @ ..]) => self.shifted(name, value, rest, result, over),
-            ("first_value" | "last_value", [value]) => Ok(format!("{name}({}){over}", self.expr(value)?)),
-            ("nth_value", [value, n]) => Ok(format!("{name}({}, {}){over}", self.expr(value)?, position(n)?)),
+            ("first_value" | "last_value", [value]) => {
+                Ok(format!("{name}({}){over}", self.expr(value)?))
+            }
+            ("nth_value", [value, n]) => {
+                Ok(format!("{name}({}, {}){over}", self.expr(value)?, position(n)?))
+            }
             (_, arguments) if function.kind == Kind::Aggregate => {
                 let (filter, moves) = (call.filter.as_ref(), call.frame.start != Bound::Unbounded);
-                self.aggregate(&Aggregate { name, arguments, filter, distinct: false, result, over, moves })
+                self.aggregate(&Aggregate {
+                    name,
+                    arguments,
+                    filter,
+                    distinct: false,
+                    result,
+                    over,
+                    moves,
+                })
             }
             _ => server.lacks(name),
         }
     }
 
-    fn shifted(&self, name: &str, value: &Expr, rest: &[Expr], result: &DataType, over: &str) -> Written {
+    fn shifted(
+        &self,
+        name: &str,
+        value: &Expr,
+        rest: &[Expr],
+        result: &DataType,
+        over: &str,
+    ) -> Written {
         let (name, offset) = match rest.first().map(|offset| (offset, integer(offset))) {
             None => (name, "1".to_owned()),
             Some((_, Some(rows @ 0..=0x7fff_ffff))) => (name, rows.to_string()),
-            Some((_, Some(rows @ -0x7fff_ffff..0))) => (if name == "lag" { "lead" } else { "lag" }, (-rows).to_string()),
+            Some((_, Some(rows @ -0x7fff_ffff..0))) => {
+                (if name == "lag" { "lead" } else { "lag" }, (-rows).to_string())
+            }
             Some((offset, _)) if self.class_of(offset)? == Class::Integer => {
                 self.server.needs(Feature::OFFSET_BY_ROW)?;
                 let rows = self.expr(offset)?;
                 // No partition is as long as an `integer` allows.
-                let clamped = format!("CASE WHEN {rows} > 1e9 THEN 1e9 WHEN {rows} < -1e9 THEN -1e9 ELSE {rows} END");
+                let clamped = format!(
+                    "CASE WHEN {rows} > 1e9 THEN 1e9 WHEN {rows} < -1e9 THEN -1e9 ELSE {rows} END"
+                );
                 (name, self.cast(&clamped, &DataType::Int32)?)
             }
             Some((offset, _)) => return self.server.lacks(format_args!("the offset {offset}")),
         };
         let value = self.widened(value, result)?;
-        let Some(default) = rest.get(1) else { return Ok(format!("{name}({value}, {offset}){over}")) };
+        let Some(default) = rest.get(1) else {
+            return Ok(format!("{name}({value}, {offset}){over}"));
+        };
         let default = self.widened(default, result)?;
         Ok(match self.engine() {
             Engine::Postgres => {
                 let [value, default] = [self.cast(&value, result)?, self.cast(&default, result)?];
                 format!("{name}({value}, {offset}, {default}){over}")
             }
-            _ if self.server.has(Feature::LAG_DEFAULT) => format!("{name}({value}, {offset}, {default}){over}"),
+            _ if self.server.has(Feature::LAG_DEFAULT) => {
+                format!("{name}({value}, {offset}, {default}){over}")
+            }
             _ => format!(
                 "CASE WHEN {name}(1, {offset}){over} IS NULL THEN {default} ELSE {name}({value}, {offset}){over} END"
             ),
@@ -123,7 +159,8 @@ impl Writer<'_> {
     }
 
     fn over(&self, call: &WindowCall, ties: &[Key], is_framed: bool) -> Written {
-        let mut keys = call.order_by.iter().map(|key| self.key(key)).collect::<Written<Vec<_>>>()?;
+        let mut keys =
+            call.order_by.iter().map(|key| self.key(key)).collect::<Written<Vec<_>>>()?;
         let is_default = !is_framed || call.frame == Frame::default();
         let frame = if is_default { None } else { Some(self.frame(call, &mut keys)?) };
         let partition = joined(call.partition_by.iter().map(|key| {
@@ -132,7 +169,8 @@ impl Writer<'_> {
             self.ordered(key).or_else(|_| self.expr(key))
         }))?;
         let order = joined(keys.iter().chain(ties).map(|key| key.written(self.server)))?;
-        let clause = |words: &str, list: String| (!list.is_empty()).then(|| format!("{words} {list}"));
+        let clause =
+            |words: &str, list: String| (!list.is_empty()).then(|| format!("{words} {list}"));
         let clauses = [clause("PARTITION BY", partition), clause("ORDER BY", order), frame];
         Ok(format!(" OVER ({})", Vec::from_iter(clauses.into_iter().flatten()).join(" ")))
     }
@@ -146,7 +184,10 @@ impl Writer<'_> {
             Bound::CurrentRow => 0,
             Bound::Following(_) => 1,
         };
-        if side(start, -2) > side(end, 2) || *open != [false; 2] || (*unit == FrameUnit::Groups && keys.is_empty()) {
+        if side(start, -2) > side(end, 2)
+            || *open != [false; 2]
+            || (*unit == FrameUnit::Groups && keys.is_empty())
+        {
             return server.lacks(format_args!("the frame {}", call.frame));
         }
         let mut sizes = Vec::new();
@@ -160,15 +201,19 @@ impl Writer<'_> {
             let written = match (unit, &call.order_by[..]) {
                 (FrameUnit::Range, [key]) => self.distance(offset, &key.expr)?,
                 (FrameUnit::Range, _) => None,
-                _ => integer(offset).filter(|rows| *rows <= i32::MAX.into()).map(|rows| (rows.to_string(), rows as f64)),
+                _ => integer(offset)
+                    .filter(|rows| *rows <= i32::MAX.into())
+                    .map(|rows| (rows.to_string(), rows as f64)),
             };
-            let Some((sql, size)) = written.filter(|(_, size)| size.is_finite() && *size >= 0.0) else {
+            let Some((sql, size)) = written.filter(|(_, size)| size.is_finite() && *size >= 0.0)
+            else {
                 return server.lacks(format_args!("a frame's offset of {offset}"));
             };
             sizes.push(size * f64::from(side(bound, 0)));
             Ok(format!("{sql} {word}"))
         };
-        let between = format!("BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?);
+        let between =
+            format!("BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?);
         if !sizes.is_sorted() {
             server.needs(Feature::REVERSED_FRAME)?;
         }
@@ -202,7 +247,9 @@ impl Writer<'_> {
                 let is_exact = class == Class::Float || size.to_string().len() <= 15;
                 return Ok(is_exact.then(|| (size.to_string(), size)));
             }
-            (Class::Date, _, Some(days)) => i32::try_from(days).ok().map(|days| IntervalMonthDayNano::new(0, days, 0)),
+            (Class::Date, _, Some(days)) => {
+                i32::try_from(days).ok().map(|days| IntervalMonthDayNano::new(0, days, 0))
+            }
             (Class::Date | Class::Time | Class::Timestamp { .. }, _, None) => {
                 match value.cast_to(&DataType::Interval(IntervalUnit::MonthDayNano)) {
                     Ok(ScalarValue::IntervalMonthDayNano(span)) => span,
@@ -213,10 +260,14 @@ impl Writer<'_> {
         };
         let is_plain = |it: &IntervalMonthDayNano| {
             let calendar = it.days != 0 || it.months != 0;
-            it.days >= 0 && it.nanoseconds >= 0 && it.nanoseconds % 1000 == 0 && (!calendar || is_in_utc(&key))
+            it.days >= 0
+                && it.nanoseconds >= 0
+                && it.nanoseconds % 1000 == 0
+                && (!calendar || is_in_utc(&key))
         };
         let Some(span) = span.filter(is_plain) else { return Ok(None) };
-        let micros = i128::from(span.days) * i128::from(DAY_MICROS) + i128::from(span.nanoseconds / 1000);
+        let micros =
+            i128::from(span.days) * i128::from(DAY_MICROS) + i128::from(span.nanoseconds / 1000);
         if span.months != 0 {
             self.server.needs(Feature::MONTH_OFFSET)?;
         }
@@ -224,7 +275,11 @@ impl Writer<'_> {
         if span.months < 0 || (span.months > 0 && class != Class::Date) || micros > 1 << 58 {
             return Ok(None);
         }
-        let sql = if is_postgres { self.literal(&ScalarValue::IntervalMonthDayNano(Some(span)))? } else { micros.to_string() };
+        let sql = if is_postgres {
+            self.literal(&ScalarValue::IntervalMonthDayNano(Some(span)))?
+        } else {
+            micros.to_string()
+        };
         Ok(Some((sql, micros as f64)))
     }
 
@@ -234,8 +289,12 @@ impl Writer<'_> {
         key.sql = match (engine, key.class) {
             (Engine::Sqlite, Class::Date) => format!("({sql} * {DAY_MICROS})"),
             (Engine::Postgres | Engine::Sqlite, _) => return,
-            (_, Class::Date | Class::Timestamp { .. }) => format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {sql})"),
-            (_, Class::Time) => format!("(TIME_TO_SEC({sql}) DIV 1 * 1000000 + MICROSECOND({sql}))"),
+            (_, Class::Date | Class::Timestamp { .. }) => {
+                format!("TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {sql})")
+            }
+            (_, Class::Time) => {
+                format!("(TIME_TO_SEC({sql}) DIV 1 * 1000000 + MICROSECOND({sql}))")
+            }
             // Neither the offset nor the sign can then overflow.
             (_, Class::Integer) => format!("CAST({sql} AS decimal(30, 0))"),
             _ => sql.clone(),
@@ -248,6 +307,7 @@ impl Writer<'_> {
 
 /// The value of a constant that is a whole number.
 fn integer(expr: &Expr) -> Option<i64> {
-    let value = expr.as_literal().filter(|it| it.data_type().is_integer() || it.try_as_str().is_some())?;
+    let value =
+        expr.as_literal().filter(|it| it.data_type().is_integer() || it.try_as_str().is_some())?;
     value.cast_to(&DataType::Int64).ok()?.try_into().ok()
 }

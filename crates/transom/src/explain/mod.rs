@@ -103,9 +103,9 @@ impl Session {
 
     fn explain_query(&self, query: &str, request: &Request) -> Result<Explanation> {
         let (statement, hints) = crate::session::parse_with_context(query)?;
-if !stand_ins::is_query(&statement) {
-return Err(Error::query("only a query can be explained"));
-}
+        if !stand_ins::is_query(&statement) {
+            return Err(Error::query("only a query can be explained"));
+        }
         let mut notes = Vec::new();
         let planned = match self.plan(statement.clone(), &hints) {
             Err(error) if request.row.is_none() && error.message().starts_with("no table") => {

@@ -130,7 +130,6 @@ fn apply<O: Operator>(table: &Table, operator: &O) -> Result<Outcome> {
         "descending needs a column to order by",
     )?;
     let opened = match table.entry() {
-        
         Entry::Files(files) => {
             let mut options = files.options.clone();
             options.bad_rows.get_or_insert(BadRows::Drop);
@@ -138,7 +137,7 @@ fn apply<O: Operator>(table: &Table, operator: &O) -> Result<Outcome> {
             options.required.clone_from(&common.order_by);
             Opened::file(files.open(&options, session)?)
         }
-other => other.open(session)?,
+        other => other.open(session)?,
     };
     let schema = opened.provider().schema();
     let window = Window::new(common, &schema)?;

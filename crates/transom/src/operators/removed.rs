@@ -40,7 +40,8 @@ impl Input {
             values.flatten().sum::<i64>() as u64
         });
         // A query may give other rows when it runs again.
-        let may_be_null = kept < total || matches!(input.table, Opened::View(..) | Opened::Remote(_));
+        let may_be_null =
+            kept < total || matches!(input.table, Opened::View(..) | Opened::Remote(_));
         input.key = key.filter(|_| may_be_null).map(str::to_owned);
         Ok(Self { null_keys: total - kept, kept, ..input })
     }
