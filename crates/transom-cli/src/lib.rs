@@ -10,6 +10,7 @@ mod grid;
 mod operators;
 mod output;
 mod progress;
+mod serve;
 mod shell;
 mod signals;
 mod sql;
@@ -45,6 +46,7 @@ enum Command {
     LagLead(operators::LagLead),
     Explain(explain::Arguments),
     Bdt(bdt::Arguments),
+    Serve(serve::Arguments),
 }
 
 /// Runs the command, given its name and arguments, and returns its exit status: 1 if the work
@@ -66,6 +68,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::LagLead(arguments) => arguments.run(),
         Command::Explain(arguments) => arguments.run(),
         Command::Bdt(arguments) => arguments.run(),
+        Command::Serve(arguments) => arguments.run(),
     };
     signals::end_if_caught();
     let kind =

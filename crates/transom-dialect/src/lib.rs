@@ -30,6 +30,7 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use transom_sql::Settings;
 
+pub use convert::convert;
 pub use syntax::{parse, plan};
 
 /// Adds Transom's windows and PostgreSQL's meaning to a session that is being built. Call it after

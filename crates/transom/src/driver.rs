@@ -2,6 +2,7 @@
 //!
 //! The work is polled on the caller's own thread, so a small query never waits for another one.
 
+use std::cell::RefCell;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -24,6 +25,16 @@ impl Interrupt {
     pub fn when(wanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self(Arc::new(wanted))
     }
+
+    /// From now on, calls on this thread obey this interrupt in place of their session's. Threads
+    /// that share a session can thus be cancelled one at a time.
+    pub fn govern_this_thread(self) {
+        OF_THREAD.set(Some(self));
+    }
+}
+
+thread_local! {
+    static OF_THREAD: RefCell<Option<Interrupt>> = const { RefCell::new(None) };
 }
 
 impl fmt::Debug for Interrupt {
@@ -62,7 +73,10 @@ impl Driver {
             let message = "a session's threads do not survive fork(); start one in this process";
             return Err(Error::new(ErrorKind::Query, message));
         }
-        let work = AssertUnwindSafe(self.interruptible(Box::pin(work))).catch_unwind();
+        // A thread that is ending may have dropped its own already.
+        let own = OF_THREAD.try_with(|own| own.borrow().clone()).ok().flatten();
+        let interrupt = own.as_ref().or(self.interrupt.as_ref());
+        let work = AssertUnwindSafe(self.interruptible(interrupt, Box::pin(work))).catch_unwind();
         let outcome = match Handle::try_current() {
             // Tokio refuses to block a thread that runs another runtime's tasks.
             Ok(_) => thread::scope(|scope| scope.spawn(|| self.handle.block_on(work)).join()),
@@ -71,8 +85,12 @@ impl Driver {
         outcome.flatten().unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
     }
 
-    async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Some(Interrupt(wanted)) = &self.interrupt else { return work.await };
+    async fn interruptible<T>(
+        &self,
+        interrupt: Option<&Interrupt>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let Some(Interrupt(wanted)) = interrupt else { return work.await };
         let mut work = pin!(work);
         let mut due = self.check_is_due();
         loop {

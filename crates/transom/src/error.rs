@@ -94,6 +94,14 @@ impl Error {
         self
     }
 
+    /// Where in its statement the error lies, unless that has been shown already.
+    pub(crate) fn start(&self) -> Option<Location> {
+        match self.place.as_deref()? {
+            Place::Span(span) => Some(span.start),
+            Place::Shown(_) => None,
+        }
+    }
+
     /// Shows the error's place, given the script and where its statement stands in it.
     pub(crate) fn shown_in(mut self, script: &str, statement: Range<usize>) -> Self {
         if let Some(&Place::Span(span)) = self.place.as_deref() {

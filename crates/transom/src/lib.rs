@@ -21,6 +21,8 @@ pub mod explain;
 mod folding;
 mod frame;
 #[doc(hidden)]
+pub mod guest;
+#[doc(hidden)]
 pub mod html;
 mod live;
 mod memory;

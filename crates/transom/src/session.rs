@@ -167,7 +167,7 @@ impl Session {
         self.plan_resolved(statement, &names)
     }
 
-    fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
+    pub(crate) fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
         let tables = names.tables.iter().map(|(name, table)| (name, table.provider()));
         let state = Arc::new(self.state_with(tables)?);
         let files: Vec<_> = names.tables.values().flat_map(Opened::files).cloned().collect();
@@ -231,7 +231,7 @@ impl Session {
     }
 
     /// Finds what SQL calls `name`: a registered table, or else a quoted path or `stdin`.
-    fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
+    pub(crate) fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
         let [ObjectNamePart::Identifier(part)] = &name.0[..] else {
             let hint = format!("to read a file, put its path in single quotes: '{name}'");
             return Err(Error::query(format!("no table named {name}; {hint}")));
@@ -309,7 +309,7 @@ fn new_state(context: transom_core::Context, limit: Option<usize>) -> Result<Ses
 }
 
 /// Parses one statement.
-fn parse(text: &str) -> Result<Statement> {
+pub(crate) fn parse(text: &str) -> Result<Statement> {
     let mut statements = transom_dialect::parse(text)?;
     if statements.len() > 1 {
         return Err(Error::query("only one statement can be given here"));
