@@ -1,14 +1,16 @@
 //! The reasons to stop a query: a cancel request, a timeout, or a client that has gone.
 
 use std::collections::HashMap;
-use std::io::ErrorKind::{Interrupted, WouldBlock};
-use std::net::TcpStream;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use pgwire::messages::startup::SecretKey;
+use tokio::io::Interest;
+use tokio::net::TcpStream;
 
 use crate::error::{Error, Result, code};
 
@@ -21,7 +23,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub struct Watch {
     cancelled: AtomicBool,
     deadline: Mutex<Option<Instant>>,
-    /// A second handle on the client's socket, which does not block.
+    /// A second handle on the client's socket.
     peer: TcpStream,
 }
 
@@ -49,11 +51,10 @@ impl Watch {
         Err(Error::new(code::CANCELLED, format!("canceling statement due to {reason}")))
     }
 
+    /// Sees a hang-up even behind bytes that have not been read, as a peek would not.
     fn peer_has_gone(&self) -> bool {
-        match self.peer.peek(&mut [0]) {
-            Ok(bytes) => bytes == 0,
-            Err(error) => !matches!(error.kind(), WouldBlock | Interrupted),
-        }
+        let state = self.peer.ready(Interest::READABLE).now_or_never();
+        matches!(state, Some(Ok(state)) if state.is_read_closed())
     }
 }
 

@@ -79,7 +79,7 @@ impl Door {
 
     async fn converse(&self, socket: TcpStream) -> Option<Client> {
         let socket = socket.into_std().ok()?;
-        let peer = socket.try_clone().ok()?;
+        let peer = socket.try_clone().and_then(TcpStream::from_std).ok()?;
         let socket = TcpStream::from_std(socket).ok()?;
         let mut socket = negotiate_tls::<()>(socket, self.tls.clone()).await.ok()??;
         let refusal = loop {
@@ -87,7 +87,7 @@ impl Door {
                 // Many drivers send this without TLS, whatever their connection uses.
                 Message::CancelRequest(request) => {
                     self.watches.cancel(request.pid, &request.secret_key);
-                    return None;
+                    return socket.close().await.ok().and(None);
                 }
                 _ if self.tls.is_some() && !socket.is_secure() => {
                     break Error::new(code::UNAUTHORIZED, "this server requires TLS");
@@ -111,8 +111,8 @@ impl Door {
                 return Some(Client { wire, settings, watch, pid, seat });
             }
         };
-        socket.send(refusal.response("FATAL")).await.ok();
-        None
+        socket.send(refusal.response("FATAL")).await.ok()?;
+        socket.close().await.ok().and(None)
     }
 }
 

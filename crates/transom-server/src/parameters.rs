@@ -8,8 +8,8 @@ use std::ops::ControlFlow::{self, Continue};
 
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, LimitClause, Query, Select, Visit, VisitMut, Visitor, VisitorMut, WindowFrameBound,
-    WindowFrameUnits, WindowType,
+    self, BinaryOperator, Expr, LimitClause, Query, Select, Visit, VisitMut, Visitor, VisitorMut,
+    WindowFrameBound, WindowFrameUnits, WindowType,
 };
 
 use crate::error::{Error, Result, code};
@@ -116,8 +116,26 @@ impl VisitorMut for Binder<'_> {
             };
             constant.iter().for_each(|constant| expr.clone_from(constant));
         }
+        if let Some(test) = as_in_list(expr) {
+            *expr = test;
+        }
         Continue(())
     }
+}
+
+/// `= ANY` or `<> ALL` of a long array, which is many times quicker to plan as IN.
+fn as_in_list(test: &Expr) -> Option<Expr> {
+    let (value, items, negated) = match test {
+        Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => (left, right, false),
+        Expr::AllOp { left, compare_op: BinaryOperator::NotEq, right } => (left, right, true),
+        _ => return None,
+    };
+    let Expr::Array(items) = &**items else { return None };
+    (items.elem.len() > 1).then(|| Expr::InList {
+        expr: value.clone(),
+        list: items.elem.clone(),
+        negated,
+    })
 }
 
 /// The expression for a value.

@@ -75,7 +75,9 @@ pub fn array(items: impl IntoIterator<Item = Expr>) -> Expr {
 pub fn constant(expr: &Expr) -> Option<&str> {
     match expr {
         Expr::Value(it)
-            if let Value::SingleQuotedString(text) | Value::Number(text, _) = &it.value =>
+            if let Value::SingleQuotedString(text)
+            | Value::EscapedStringLiteral(text)
+            | Value::Number(text, _) = &it.value =>
         {
             Some(text)
         }

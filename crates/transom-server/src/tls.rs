@@ -28,6 +28,10 @@ impl Tls {
     fn read(chain: &Path, key: &Path) -> Result<Self, Box<dyn Error>> {
         let chain_pem = fs::read(chain)?;
         let chain = CertificateDer::pem_slice_iter(&chain_pem).collect::<Result<_, _>>()?;
+        #[expect(
+            deprecated,
+            reason = "the other provider is a long build, and pgwire uses this one"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?

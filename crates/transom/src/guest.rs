@@ -3,12 +3,13 @@
 //! A plan can scan only the tables that were opened for it by name, and here a name is never a
 //! path. So no spelling of one reaches a file, or learns whether it exists.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use arrow::datatypes::DataType;
 use datafusion::execution::context::SQLOptions;
 use datafusion::sql::parser::Statement as Parsed;
-use datafusion::sql::sqlparser::ast::{Ident, ObjectName, Statement};
+use datafusion::sql::sqlparser::ast::{Ident, ObjectName, Statement, visit_statements};
 use datafusion::sql::sqlparser::tokenizer::Location;
 
 use crate::catalog::Entry;
@@ -93,7 +94,7 @@ fn read_only(session: &Session, mut statement: Parsed, tables: Tables) -> Result
     };
     let names = Names::resolve(&mut statement, &open)?;
     let planned = session.plan_resolved(statement, &names)?;
-    // SELECT INTO and WITH .. INSERT look like queries.
+    // SELECT INTO looks like a query.
     let options =
         SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     options.verify_plan(&planned.plan).map_err(|_| Error::query(READ_ONLY))?;
@@ -103,10 +104,14 @@ fn read_only(session: &Session, mut statement: Parsed, tables: Tables) -> Result
 fn is_query(statement: &Parsed) -> bool {
     match statement {
         Parsed::Explain(explain) => is_query(&explain.statement),
-        Parsed::Statement(statement) => match &**statement {
-            Statement::Explain { statement, .. } => matches!(**statement, Statement::Query(_)),
-            other => matches!(other, Statement::Query(_) | Statement::ExplainTable { .. }),
-        },
+        // One statement can hold another, as in `WITH gone AS (DELETE ..)`.
+        Parsed::Statement(statement) => visit_statements(statement, |part| match part {
+            Statement::Query(_) | Statement::Explain { .. } | Statement::ExplainTable { .. } => {
+                Continue(())
+            }
+            _ => Break(()),
+        })
+        .is_continue(),
         _ => false,
     }
 }

@@ -38,6 +38,8 @@ pub fn rows(table: &System, scope: &Scope, wanted: &Wanted) -> Result<Vec<Row>> 
         "pg_attribute" => columns(attribute),
         "columns" => columns(column),
         "pg_type" => Ok(Type::all().map(pg_type).collect()),
+        // Npgsql, in Power BI, tells an array type by the function that receives it.
+        "pg_proc" => Ok(Type::all().map(|of| row![receiver(of), reader(of, "recv")]).collect()),
         "pg_settings" => Ok(scope.settings.all().map(|(name, value)| row![name, value]).collect()),
         "pg_get_keywords" => Ok(KEYWORDS.map(|word| row![word]).into()),
         "pg_am" => Ok(vec![row![2, "heap"]]),
@@ -50,12 +52,19 @@ pub fn rows(table: &System, scope: &Scope, wanted: &Wanted) -> Result<Vec<Row>> 
 }
 
 fn pg_type(of: Type) -> Row {
-    let (item, array, reader) = match of.is_array {
-        true => (of.scalar.alone().oid(), 0, "array_".into()),
-        false => (0, of.scalar.array().oid(), of.name()),
-    };
-    let (input, receive) = (format!("{reader}in"), format!("{reader}recv"));
-    row![of.oid(), of.name(), of.size(), of.category(), item, array, input, receive]
+    let (item, array) =
+        if of.is_array { (of.scalar.alone().oid(), 0) } else { (0, of.scalar.array().oid()) };
+    row![of.oid(), of.name(), of.size(), of.category(), item, array, reader(of, "in"), receiver(of)]
+}
+
+/// The name of a function that reads the type.
+fn reader(of: Type, suffix: &str) -> String {
+    if of.is_array { format!("array_{suffix}") } else { of.name() + suffix }
+}
+
+/// A number for the function that reads the type in binary.
+fn receiver(of: Type) -> u32 {
+    10_000 + of.oid()
 }
 
 fn attribute(table: &Relation, position: usize, field: &Field) -> Row {

@@ -23,7 +23,8 @@ pub fn call(call: &Function, scope: &Scope) -> Result<Option<Expr>> {
             text(format!("PostgreSQL {VERSION} (Transom {})", env!("CARGO_PKG_VERSION")))
         }
         ("current_database" | "current_catalog", 0) => text(DATABASE),
-        ("current_user" | "session_user" | "user", 0) | ("pg_get_userbyid", 1) => text(USER),
+        // Not `user`, which is a likely name for a file's column.
+        ("current_user" | "session_user", 0) | ("pg_get_userbyid", 1) => text(USER),
         ("current_schema", 0) => current_schema(scope)?,
         ("current_schemas", 1) => {
             let path = array(path(scope)?.into_iter().map(text));
@@ -69,6 +70,8 @@ pub fn call(call: &Function, scope: &Scope) -> Result<Option<Expr>> {
             | "pg_get_indexdef"
             | "pg_get_partkeydef"
             | "pg_get_serial_sequence"
+            | "pg_get_function_result"
+            | "pg_get_function_arguments"
             | "pg_size_pretty",
             1..,
         ) => sql("NULL::text"),

@@ -84,7 +84,10 @@ impl Scope<'_> {
         let parts = self.published_name(written)?;
         let (name, table) = self.catalog.open(&parts)?;
         // A WITH query may be named `t`, and must not hide `public.t`.
-        Ok((if parts.len() < written.len() { format!("{PUBLIC}.{name}") } else { name }, table))
+        Ok((
+            if parts.len() == 1 && written.len() > 1 { format!("{PUBLIC}.{name}") } else { name },
+            table,
+        ))
     }
 
     /// The session's name for a table that a client names.

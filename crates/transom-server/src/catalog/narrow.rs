@@ -9,7 +9,7 @@ use arrow::array::StringArray;
 use arrow::compute::kernels::comparison::like;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, JoinConstraint, JoinOperator, ObjectName, Select, Statement, TableFactor,
-    Visit, Visitor,
+    TableWithJoins, Visit, Visitor,
 };
 
 use super::listing::Relation;
@@ -112,23 +112,32 @@ struct Clause<'a> {
 
 impl<'a> Clause<'a> {
     fn of(select: &'a Select) -> Self {
-        use JoinOperator::{Inner, Join, Left, LeftOuter};
         let mut clause = Self::default();
-        for tables in &select.from {
-            clause.add_table(&tables.relation);
-            for join in &tables.joins {
-                clause.add_table(&join.relation);
-                match &join.join_operator {
-                    Join(JoinConstraint::On(on)) | Inner(JoinConstraint::On(on)) => {
-                        clause.add_test(on)
-                    }
-                    Left(_) | LeftOuter(_) => {}
-                    _ => return Self::default(),
-                }
+        select.selection.iter().for_each(|test| clause.add_test(test));
+        let is_understood = select.from.iter().all(|tables| clause.add_joins(tables));
+        if is_understood { clause } else { Self::default() }
+    }
+
+    /// Fails at a join that keeps rows which the conditions before it reject.
+    fn add_joins(&mut self, tables: &'a TableWithJoins) -> bool {
+        use JoinOperator::{Inner, Join, Left, LeftOuter};
+        match &tables.relation {
+            TableFactor::NestedJoin { table_with_joins, alias: None }
+                if !self.add_joins(table_with_joins) =>
+            {
+                return false;
+            }
+            table => self.add_table(table),
+        }
+        for join in &tables.joins {
+            self.add_table(&join.relation);
+            match &join.join_operator {
+                Join(JoinConstraint::On(on)) | Inner(JoinConstraint::On(on)) => self.add_test(on),
+                Left(_) | LeftOuter(_) => {}
+                _ => return false,
             }
         }
-        select.selection.iter().for_each(|test| clause.add_test(test));
-        clause
+        true
     }
 
     fn add_table(&mut self, table: &TableFactor) {

@@ -20,6 +20,7 @@ pub fn decode(bytes: Option<&[u8]>, of: Type, in_binary: bool) -> Result<Value> 
         Error::new(code, format!("a parameter is not a valid {} in {format} format", of.sql()))
     };
     let value = match (of.is_array, in_binary) {
+        (false, false) if of.scalar == Scalar::Uuid => uuid(&utf8(bytes)?).map(Value::Scalar),
         (false, false) => Some(Value::Scalar(utf8(bytes)?)),
         (false, true) if of.scalar.is_text() && of.scalar != Scalar::Uuid => {
             Some(Value::Scalar(utf8(bytes)?))
@@ -74,13 +75,17 @@ fn scalar(bytes: &[u8], scalar: Scalar) -> Option<String> {
         }
         Scalar::Numeric => return numeric::to_text(bytes),
         Scalar::Bytea => return Some(format!("\\x{}", hex(bytes))),
-        Scalar::Uuid => {
-            let bytes = <[u8; 16]>::try_from(bytes).ok()?;
-            return Some([0..4, 4..6, 6..8, 8..10, 10..16].map(|it| hex(&bytes[it])).join("-"));
-        }
+        Scalar::Uuid => return uuid(&hex(bytes)),
         _ => return utf8(bytes).ok(),
     };
     Some(cast_to_text(&value.to_array().ok()?).ok()?.value(0).to_owned())
+}
+
+/// The usual spelling, since the engine compares it as text.
+fn uuid(text: &str) -> Option<String> {
+    let digits = text.replace(['-', '{', '}'], "").to_lowercase();
+    let is_valid = digits.len() == 32 && digits.bytes().all(|it| it.is_ascii_hexdigit());
+    is_valid.then(|| [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-"))
 }
 
 fn array(mut bytes: &[u8], item: Scalar) -> Option<Vec<Option<String>>> {
