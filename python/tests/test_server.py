@@ -104,7 +104,8 @@ def test_every_type_arrives_exactly(db, binary):
 @pytest.mark.parametrize("binary", [False, True])
 def test_bytes_are_those_that_postgresql_sends(db, postgres, binary):
     query = """SELECT 0.000::numeric(9,3), 10000::numeric(9,0), -0.00001234, 123456789.987654321,
-        1e-7::float8, 'NaN'::float8, 'infinity'::date, '-infinity'::timestamp, 'infinity'::timestamp,
+        1e-7::float8, 'NaN'::float8, 'infinity'::date, '-infinity'::timestamp,
+        'infinity'::timestamp,
         '2025-03-03 01:02:03.5+02'::timestamptz, '1 year 2 mons -3 days 04:05:06.5'::interval,
         ARRAY[true, NULL], ARRAY['2020-01-01'::date], ARRAY[1.5::float8], NULL::int, 'é'"""
 
@@ -122,7 +123,7 @@ def test_what_postgresql_has_no_type_for_is_text(db):
 VALUES = [
     *(True, -5, 2**40, 2**70, 0.1, float("inf"), Decimal("-12345.0670"), Decimal("0.00001")),
     *("", "é'; --\\", b"\0\xff", date(1999, 12, 31), clock(1, 2, 3, 4), timedelta(2, 3, 4)),
-    *(datetime(1969, 1, 2, 3, 4, 5, 6), datetime(2025, 1, 2, tzinfo=UTC), [1, None, 3], None),
+    *(datetime(1969, 1, 2, 3, 4, 5, 6), datetime(2025, 1, 2, tzinfo=UTC), [-1, None, 3], None),
 ]
 
 
@@ -142,7 +143,7 @@ def test_parameters_work_wherever_postgresql_takes_them(db, postgres, style):
         ("SELECT n FROM {} WHERE s = ? AND n > ? ORDER BY n", "a", 1),
         ("SELECT n FROM {} WHERE d < ? ORDER BY n", date(2025, 1, 15)),
         ("SELECT n FROM {} WHERE s = ANY(?) ORDER BY n", ['b,"', "z"]),
-        ("SELECT n FROM {} WHERE n = ANY(?) ORDER BY n", [1, 4]),
+        ("SELECT n FROM {} WHERE n - 2 = ANY(?) ORDER BY n", [-1, 2]),
         ("SELECT n FROM {} WHERE n <> ALL(?) ORDER BY n", []),
         ("SELECT n = ANY(?), n <> ALL(?) FROM {} ORDER BY n", [1, None], [*range(2, 500), None]),
         ("SELECT n FROM {} ORDER BY n LIMIT ? OFFSET ?", 1, 1),
@@ -432,6 +433,7 @@ def test_the_information_schema_and_type_lookups(db):
     assert rows(db, query) == [("array_recv",)]
     assert TypeInfo.fetch(db, "integer").array_oid == 1007
     assert TypeInfo.fetch(db, "hstore") is None
+    assert rows(db, "SELECT current_setting(%s::varchar)", "TimeZone") == [("UTC",)]
 
 
 def test_a_broken_table_is_opened_only_when_asked_about_and_hides_its_neighbours(tmp_path):

@@ -123,7 +123,7 @@ impl VisitorMut for Binder<'_> {
     }
 }
 
-/// `= ANY` or `<> ALL` of a long array, which is many times quicker to plan as IN.
+/// `= ANY` or `<> ALL` of a long array, which is quicker to plan as IN.
 fn as_in_list(test: &Expr) -> Option<Expr> {
     let (value, items, negated) = match test {
         Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => (left, right, false),
@@ -146,7 +146,13 @@ pub fn constant(value: Value, of: Type) -> Result<Expr> {
         Value::Null => scalar(None, of.scalar)?,
         Value::Scalar(value) => scalar(Some(value), of.scalar)?,
         Value::Array(items) => {
-            let items = items.into_iter().map(|item| scalar(item, of.scalar));
+            let items = items.into_iter().map(|item| match item {
+                // A cast for each item would take most of a long list's time to plan.
+                Some(digits) if is_integer(of.scalar) && digits.parse::<i64>().is_ok() => {
+                    Ok(syntax::number(digits))
+                }
+                item => scalar(item, of.scalar),
+            });
             let items = items.collect::<Result<Vec<_>>>()?;
             match items.is_empty() && !of.scalar.is_text() {
                 true => template(&whole(), &[syntax::array(items)]),
@@ -167,6 +173,10 @@ fn scalar(value: Option<String>, of: Scalar) -> Result<Expr> {
         _ => engine_type(of),
     };
     Ok(template(&format!("CAST($1 AS {to})"), &[value.map_or_else(null, text)]))
+}
+
+fn is_integer(of: Scalar) -> bool {
+    matches!(of, Scalar::Int2 | Scalar::Int4 | Scalar::Int8)
 }
 
 fn engine_type(of: Scalar) -> String {

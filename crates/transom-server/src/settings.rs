@@ -44,6 +44,7 @@ const REPORTED: &[Setting] = &[
 const OTHERS: &[Setting] = &[
     ("bytea_output", "hex", Fixed(&[])),
     ("client_min_messages", "notice", Any),
+    ("default_table_access_method", "heap", Fixed(&[])),
     ("default_transaction_isolation", "read committed", Fixed(&["read uncommitted"])),
     ("extra_float_digits", "1", Any),
     ("idle_in_transaction_session_timeout", "0", Fixed(&[])),

@@ -17,7 +17,7 @@ use crate::{DATABASE, USER};
 pub fn call(call: &Function, scope: &Scope) -> Result<Option<Expr>> {
     let (name, arguments) = (syntax::function_name(call), syntax::arguments(call));
     let sql = |sql: &str| template(sql, &Vec::from_iter(arguments.iter().copied().cloned()));
-    let first = arguments.first().and_then(|first| constant(first));
+    let first = arguments.first().and_then(|first| constant(syntax::bare(first)));
     Ok(Some(match (name.as_str(), arguments.len()) {
         ("version", 0) => {
             text(format!("PostgreSQL {VERSION} (Transom {})", env!("CARGO_PKG_VERSION")))
