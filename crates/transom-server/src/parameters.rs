@@ -2,7 +2,7 @@
 //!
 //! A value becomes one constant of a tree that has been parsed already, so it cannot become SQL.
 //! The query is planned anew for each set of values, since a frame's offset or a `rank <= $1` must
-//! be known by then. A value without a type is a quoted constant, and takes its type from its place.
+//! be known by then. A value without a type is a quoted constant, typed by its place.
 
 use std::ops::ControlFlow::{self, Continue};
 

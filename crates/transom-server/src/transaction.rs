@@ -7,7 +7,7 @@ use crate::settings::Settings;
 
 #[derive(Default)]
 pub struct Transaction {
-    /// The settings at BEGIN, which has no name, and at each savepoint. Empty outside a transaction.
+    /// The settings at BEGIN, which has no name, and at each savepoint. Empty until BEGIN.
     marks: Vec<(Option<String>, Settings)>,
     failed: bool,
 }

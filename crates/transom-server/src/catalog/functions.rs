@@ -84,9 +84,8 @@ pub fn call(call: &Function, scope: &Scope) -> Result<Option<Expr>> {
             text("")
         }
         ("array_upper", 2) => sql("nullif(array_length($1, $2), 0)::int"),
-        ("quote_ident", 1) => sql(
-            r#"CASE WHEN $1 ~ '^[a-z_][a-z0-9_]*$' THEN $1 ELSE '"' || replace($1, '"', '""') || '"' END"#,
-        ),
+        ("quote_ident", 1) => sql(r#"CASE WHEN $1 ~ '^[a-z_][a-z0-9_]*$' THEN $1
+                                     ELSE '"' || replace($1, '"', '""') || '"' END"#),
         ("format_type", 2) => sql(&format_type()),
         ("to_regclass" | "to_regtype" | "to_regnamespace", 1) if let Some(written) = first => {
             oid_of(written, &name[3..], scope)?.map_or_else(|| sql("NULL::bigint"), number)

@@ -3,7 +3,8 @@
 use arrow::datatypes::DataType;
 
 macro_rules! scalars {
-    ($($scalar:ident $oid:literal $array:literal $name:literal $sql:literal $size:literal $category:literal)+) => {
+    ($($scalar:ident $oid:literal $array:literal $name:literal $sql:literal
+       $size:literal $category:literal)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Scalar { $($scalar),+ }
 
