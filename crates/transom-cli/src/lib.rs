@@ -11,21 +11,23 @@ mod grid;
 mod operators;
 mod output;
 mod progress;
+mod serve;
 mod shell;
 mod signals;
 mod sql;
 mod terminal;
 
 use std::ffi::OsString;
+use std::io::Write;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use transom::ErrorKind;
 
 use crate::terminal::say;
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
-/// Ranks, lag and lead, and running and rolling aggregates, over files.
+/// Ranks, lag and lead, and running and rolling aggregates, over files and databases.
 #[derive(Parser)]
 #[command(name = "transom", bin_name = "transom", version, after_help = EXAMPLES)]
 struct Cli {
@@ -46,6 +48,12 @@ enum Command {
     LagLead(operators::LagLead),
     Explain(explain::Arguments),
     Bdt(bdt::Arguments),
+    /// Print a script that completes this command's options in a shell
+    #[command(after_help = "Example:\n  source <(transom completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    Serve(serve::Arguments),
 }
 
 /// Runs the command, given its name and arguments, and returns its exit status: 1 if the work
@@ -67,6 +75,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::LagLead(arguments) => arguments.run(),
         Command::Explain(arguments) => arguments.run(),
         Command::Bdt(arguments) => arguments.run(),
+        Command::Completions { shell } => completions(shell),
+        Command::Serve(arguments) => arguments.run(),
     };
     signals::end_if_caught();
     let kind =
@@ -78,6 +88,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
         _ => 0,
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "transom", &mut script);
+    Ok(std::io::stdout().write_all(&script).map_err(transom::Error::from)?)
 }
 
 /// The library reports a panic as an error, so a release build does not also print it.

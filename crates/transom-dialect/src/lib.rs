@@ -31,6 +31,7 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use transom_sql::Settings;
 
+pub use convert::convert;
 pub use operation::Operation;
 pub use syntax::{parse, plan};
 

@@ -70,10 +70,16 @@ impl Database {
         .await
     }
 
-    /// Every table and view: its schema, unless SQL can leave that out, and its name.
-    pub async fn table_names(&self) -> Result<Vec<(Option<String>, String)>> {
-        let listed = self.listed(None).await?.into_iter();
-        Ok(listed.map(|(name, is_near)| ((!is_near).then_some(name.schema), name.table)).collect())
+    /// Every table and view, as the parts of its name. A schema that SQL can leave out is left out.
+    pub async fn table_names(&self) -> Result<Vec<Vec<String>>> {
+        let parts = |(name, is_near): (TableName, bool)| {
+            [self.name.clone()]
+                .into_iter()
+                .chain((!is_near).then_some(name.schema))
+                .chain([name.table])
+                .collect()
+        };
+        Ok(self.listed(None).await?.into_iter().map(parts).collect())
     }
 
     /// The table that is called `name`, which is one part or, with a schema, two.
@@ -133,6 +139,11 @@ impl Database {
             Ok(listed)
         })
         .await
+    }
+
+    /// Connects, unless that has been done before.
+    pub(crate) async fn meet(&self) -> Result<()> {
+        if self.server.get().is_none() { self.check().await } else { Ok(()) }
     }
 
     /// What is known of the server, once there has been a connection to it.

@@ -72,7 +72,7 @@ impl Session {
             self.add_database(
                 Database::new(&name, &source.url, password, source.allow_movement)?,
                 cache,
-            )?;
+            );
         }
         for (name, file) in config.tables {
             self.register(&name, if file.starts_with("~") { file } else { folder.join(file) })?;

@@ -48,17 +48,25 @@ impl Session {
     pub fn attach_with(&self, name: &str, url: &str, options: Attach) -> Result<()> {
         let database = Database::new(name, url, None, options.allow_movement)?;
         self.run(async { Ok(database.check().await?) })?;
-        self.add_database(database, options.cache)
+        self.add_database(database, options.cache);
+        Ok(())
     }
 
-    pub(crate) fn add_database(&self, database: Arc<Database>, cache: Option<Cache>) -> Result<()> {
-        self.sources().attach(database.clone());
+    pub(crate) fn add_database(&self, database: Arc<Database>, cache: Option<Cache>) {
         if let Some(cache) = cache {
-            // Plans are made for the cache's server, so it must be known by then.
-            self.run(async { Ok(database.check().await?) })?;
             self.sources().set_cache(&database, cache == Cache::Automatic);
         }
-        Ok(())
+        self.sources().attach(database);
+    }
+
+    /// The names of all tables, each as its parts. A database that cannot be reached has none.
+    pub fn table_names(&self) -> Result<Vec<Vec<String>>> {
+        let mut names =
+            Vec::from_iter(self.catalog().tables().keys().map(|name| vec![name.clone()]));
+        for database in self.sources().all() {
+            names.extend(self.run(async { Ok(database.table_names().await.unwrap_or_default()) })?);
+        }
+        Ok(names)
     }
 
     /// Whether `name` is written as a table of an attached database, such as `pg.orders`.
@@ -79,16 +87,9 @@ impl Session {
             if let Some(table) = database.table(name).await? {
                 return Ok(Some(Opened::Remote(Arc::new(table))));
             }
-            let others = database.table_names().await?.into_iter();
-            let others = others.map(|(schema, table)| {
-                Vec::from_iter([parts[0].clone()].into_iter().chain(schema).chain([table]))
-                    .join(".")
-            });
-            Err(Error::query(no_such(
-                "table",
-                &parts.join("."),
-                Vec::from_iter(others).iter().map(String::as_str),
-            )))
+            let others =
+                Vec::from_iter(database.table_names().await?.iter().map(|it| it.join(".")));
+            Err(Error::query(no_such("table", &parts.join("."), others.iter().map(String::as_str))))
         })
     }
 }

@@ -199,7 +199,7 @@ impl Session {
         self.plan_resolved(statement, &names)?.hinted(hints, self)
     }
 
-    fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
+    pub(crate) fn plan_resolved(&self, statement: Statement, names: &Names) -> Result<Planned> {
         let tables = names.tables.iter().map(|(name, table)| (name, table.provider()));
         let state = Arc::new(self.state_with(tables)?);
         let files: Vec<_> = names.tables.values().flat_map(Opened::files).cloned().collect();
@@ -263,7 +263,7 @@ impl Session {
     }
 
     /// Finds what SQL calls `name`: a registered table, a database's, or a quoted path or `stdin`.
-    fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
+    pub(crate) fn find(&self, name: &ObjectName) -> Result<(String, Entry)> {
         let [ObjectNamePart::Identifier(part)] = &name.0[..] else {
             let parts = Vec::from_iter(
                 name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())),

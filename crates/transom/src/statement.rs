@@ -24,7 +24,8 @@ pub(crate) fn execute(session: &Session, text: &str) -> Result<Table> {
     }
     let (mut parsed, hints) = parse_with_context(text)?;
     if matches!(&parsed, Parsed::Statement(s) if matches!(**s, Statement::ShowTables { .. })) {
-        let names = StringArray::from_iter_values(session.catalog().tables().keys());
+        let names =
+            StringArray::from_iter_values(session.table_names()?.iter().map(|it| it.join(".")));
         return session.read(RecordBatch::try_from_iter([("name", Arc::new(names) as _)])?);
     }
     check_supported(&parsed)?;
@@ -39,7 +40,10 @@ pub(crate) fn execute(session: &Session, text: &str) -> Result<Table> {
         Table::planned(session, Planned { plan: plan.clone(), ..planned.clone() })
     };
     if let Some(name) = target(&planned.plan).filter(|name| name.schema().is_some()) {
-        return Err(Error::query(format!("tables are in no schema; write {} alone", name.table())));
+        return Err(Error::query(format!(
+            "tables are in no schema; write {} alone, or keep a result in a database with -o or store()",
+            name.table()
+        )));
     }
     match &planned.plan {
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) => {

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 import servers
+import serving
 from plans import BY_RULE, create, explained
 from reference import rows_of
 
@@ -251,3 +252,14 @@ def test_an_abandoned_query_stops_at_the_source(db, request, name, endless, runn
     batches.close()
     servers.wait_until(lambda: "endless" not in str(server.run(running)))
     server.run("DROP VIEW endless")
+
+
+def test_the_server_publishes_attached_databases(pg, lite):
+    create(lite, "scores", "name text, points int", [("a", 1), ("b", 3)])
+    options = ["--attach", f"lite={lite.url}", "--attach", f"pg={pg.url}", "--cache", "pg"]
+    query = "SELECT name, rank() OVER (ORDER BY points DESC) FROM lite.scores WHERE points > %s"
+    with serving.serve(*options) as server, server.connect() as client, pg.listening() as log:
+        assert "points|bigint|||" in server.psql(r"\d lite.scores")
+        moved = query + " ORDER BY name CONTEXT(DATAMOVEMENTPLAN = scores: JDBC cache)"
+        assert client.execute(moved, [0]).fetchall() == [("a", 2), ("b", 1)]
+        assert "rank() OVER" in log()

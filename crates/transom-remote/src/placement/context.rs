@@ -18,7 +18,7 @@ use crate::{Database, Sources};
 
 const CACHE: [&str; 3] = ["cache", "vdpcachedatasource", "customvdpcachedatasource"];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Hints {
     /// Each table, and what is said of each of its uses.
     moves: Vec<(String, Vec<Slot>)>,

@@ -52,16 +52,28 @@ impl QueryPlanner for Placer {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let Some(search) = Search::new(plan, self.sources.cache())? else {
+        let cache =
+            self.sources.cache().filter(|(_, is_automatic)| *is_automatic).map(|(cache, _)| cache);
+        let Some(mut search) = Search::new(plan)? else {
             return self.inner.create_physical_plan(plan, session).await;
         };
+        for database in &search.databases {
+            database.meet().await?;
+        }
+        // A query that did not ask for the cache does not need it to be up.
+        if let Some(cache) = cache
+            && cache.meet().await.is_ok()
+        {
+            search.databases.extend((!search.databases.contains(&cache)).then(|| cache.clone()));
+            search.open.push(cache);
+        }
         self.inner.create_physical_plan(&search.ways(plan)?.local.plan, session).await
     }
 }
 
 /// All of `plan` as one query of `database`, if it can run there with no rows moved.
 pub(crate) fn written_for(database: &Arc<Database>, plan: &LogicalPlan) -> Result<Written<Select>> {
-    let Some(search) = Search::new(plan, None)? else {
+    let Some(search) = Search::new(plan)? else {
         return Ok(Err("it reads no table of it".into()));
     };
     let ways = Search { by_cost: false, moves: false, ..search }.ways(plan)?;
@@ -117,7 +129,7 @@ impl Ways {
 
 impl Search {
     /// `None` if the plan has nothing to do with databases.
-    fn new(plan: &LogicalPlan, cache: Option<(Arc<Database>, bool)>) -> Result<Option<Self>> {
+    fn new(plan: &LogicalPlan) -> Result<Option<Self>> {
         let (mut databases, mut hints) = (Vec::new(), Vec::new());
         plan.apply_with_subqueries(|node| {
             databases.extend(RemoteTable::of(node).map(|table| table.database));
@@ -127,9 +139,9 @@ impl Search {
         if databases.is_empty() && hints.is_empty() {
             return Ok(None);
         }
-        let mut open =
+        let open =
             Vec::from_iter(databases.iter().filter(|database| database.takes_moves).cloned());
-        open.extend(cache.filter(|(_, is_automatic)| *is_automatic).map(|(cache, _)| cache));
+
         // The outermost hint holds.
         let (mut by_cost, mut in_bulk, mut moves, mut is_forced) = (true, true, true, false);
         for hint in hints.into_iter().rev() {
@@ -143,7 +155,7 @@ impl Search {
                 }
             }
         }
-        databases.extend(open.iter().cloned());
+
         databases.sort_by(|a, b| a.name().cmp(b.name()));
         databases.dedup();
         Ok(Some(Self { databases, open, by_cost: by_cost && !is_forced, moves, in_bulk }))
