@@ -18,6 +18,8 @@ const BATCH_BYTES: usize = 4 << 20;
 pub(crate) enum Cell<'a> {
     Null,
     Integer(i64),
+    /// Microseconds, for a date or a timestamp.
+    Moment(i64),
     /// Digits, and how many of them follow the point.
     Decimal(i128, i32),
     Float(f64),
@@ -113,6 +115,13 @@ impl Values {
                 }
                 _ => values.append_value(value),
             },
+            (Self::Integers(values), Cell::Moment(micros)) => {
+                values.append_value(if class == Class::Date {
+                    micros / DAY_MICROS
+                } else {
+                    micros
+                });
+            }
             (Self::Floats(values), Cell::Float(value)) => values.append_value(value),
             (Self::Floats(values), Cell::Integer(value)) => values.append_value(value as f64),
             (Self::Intervals(values), Cell::Interval(value)) => values.append_value(value),

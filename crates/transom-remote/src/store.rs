@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{FieldRef, Schema};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 
 use crate::database::TableName;
+use crate::drivers::{Connection, texts};
 use crate::error::misuse;
 use crate::load::Temporary;
 use crate::sql::{Engine, Keeping, Statement};
@@ -42,17 +43,19 @@ impl Destination {
                 let (schema, mut connection) = (rows.schema(), self.database.connect(true).await?);
                 let (engine, waiting) =
                     (connection.engine(), Temporary::new(Keeping::Stored, false));
-                let columns = definitions(engine, &schema)?;
+                let mut columns = definitions(engine, &schema)?;
                 let count = waiting.fill(&mut *connection, rows, true).await?;
                 let (table, from) = (self.name.sql(engine), &waiting.name);
                 let statements = if engine.is_mysql() {
+                    shorten(&mut *connection, from, &mut columns).await?;
                     // Here a definition ends any transaction, but each of these is atomic.
                     let names = schema.fields().iter().enumerate();
                     let names = names.map(|(index, field)| {
                         format!("c{index} AS {}", engine.quote(field.name()))
                     });
                     let body = format!(
-                        "({columns}) SELECT {} FROM {from}",
+                        "({}) SELECT {} FROM {from}",
+                        listed(&columns),
                         Vec::from_iter(names).join(", ")
                     );
                     let [new, old] = ["new", "old"].map(|age| {
@@ -72,7 +75,7 @@ impl Destination {
                     self.transaction(
                         "TABLE",
                         &table,
-                        [format!("CREATE TABLE {table} ({columns})"), fill],
+                        [format!("CREATE TABLE {table} ({})", listed(&columns)), fill],
                     )
                 };
 
@@ -121,16 +124,34 @@ impl Destination {
     }
 }
 
-fn definitions(engine: Engine, schema: &Schema) -> Result<String> {
+/// Each column's name and type.
+fn definitions(engine: Engine, schema: &Schema) -> Result<Vec<[String; 2]>> {
     if schema.fields().is_empty() {
         misuse!("a table needs a column");
     }
-    let columns = schema.fields().iter().map(|field| {
-        Ok(format!(
-            "{} {}",
-            engine.new_name(field.name())?,
-            engine.column_type(field, Keeping::Stored)?
-        ))
-    });
-    Ok(columns.collect::<Result<Vec<_>>>()?.join(", "))
+    let column = |field: &FieldRef| {
+        Ok([engine.new_name(field.name())?, engine.column_type(field, Keeping::Stored)?])
+    };
+    schema.fields().iter().map(column).collect()
+}
+
+fn listed(columns: &[[String; 2]]) -> String {
+    Vec::from_iter(columns.iter().map(|column| column.join(" "))).join(", ")
+}
+
+/// MySQL cannot sort by all of a `longtext`, so text that fits becomes `text`.
+async fn shorten(
+    connection: &mut dyn Connection,
+    table: &str,
+    columns: &mut [[String; 2]],
+) -> Result<()> {
+    for (index, [_, kind]) in columns.iter_mut().enumerate() {
+        let too_long = format!("SELECT '' FROM {table} WHERE length(c{index}) > 65535 LIMIT 1");
+        if let Some(short) = kind.strip_prefix("long")
+            && texts::<1>(connection, &too_long).await?.is_empty()
+        {
+            *kind = short.to_owned();
+        }
+    }
+    Ok(())
 }

@@ -271,7 +271,17 @@ impl Resolver<'_> {
     /// Opens the table, puts its own name in place of `name`, and returns its columns' names.
     fn table(&mut self, name: &mut ObjectName) -> Result<Vec<String>> {
         let span = name.span();
-        let (own_name, table) = (self.open)(name).map_err(|error| error.at(span))?;
+        // A recursive query's first part comes here again, under the names that it was given.
+        let written = match &name.0[..] {
+            [ObjectNamePart::Identifier(part)] if part.quote_style == Some('"') => {
+                part.value.clone()
+            }
+            _ => name.to_string(),
+        };
+        let (own_name, table) = match self.names.tables.get(&written) {
+            Some(known @ Opened::Remote(_)) => (written, known.clone()),
+            _ => (self.open)(name).map_err(|error| error.at(span))?,
+        };
         let schema = table.provider().schema();
         *name = Ident::with_quote_and_span('"', span, &own_name).into();
         self.names.tables.insert(own_name, table);

@@ -85,6 +85,22 @@ def test_explain_gives_the_place_the_reason_the_sql_and_the_rows(db, my):
     assert "the window runs in Transom: MariaDB lacks GROUPS frames" in explained(db, query)
 
 
+def test_mysql_can_use_its_index_on_text(db, my):
+    names = [(name,) for name in ["ada", "Ada", "ada ", *map(str, range(500))]]
+    create(my, "indexed", "name varchar(9), KEY (name)", names)
+    query = "SELECT * FROM my.indexed WHERE name = 'ada'"
+    assert rows_of(db.sql(query)) == [("ada",)]
+    [plan] = my.run("EXPLAIN " + explained(db, query).split("sql=")[1])
+    assert plan[3] == "ref"
+
+
+def test_text_of_any_length_is_stored_and_ordered(db, my):
+    texts = ["x" * 300_000 + end for end in "ba"]
+    db.read(pa.table({"id": [1, 2], "s": texts})).store("my.essays")
+    query = "SELECT rank() OVER (ORDER BY s) FROM my.essays ORDER BY id"
+    assert rows_of(db.sql(query + BY_RULE)) == [(2,), (1,)]
+
+
 @pytest.fixture
 def large(pg):
     pg.run("""CREATE TABLE IF NOT EXISTS large AS

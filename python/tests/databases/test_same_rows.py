@@ -186,6 +186,8 @@ JOINS = [
     "SELECT s FROM t UNION SELECT cat FROM t ORDER BY 1",
     "SELECT count(DISTINCT s), count(*) FILTER (WHERE b), stddev(f), sum(dec), avg(dec) FROM t",
     "SELECT 1 FROM (SELECT count(*) FROM t) AS total",
+    "WITH RECURSIVE r(v) AS (SELECT id FROM t UNION ALL SELECT v + 9 FROM r JOIN t ON v = id)"
+    " SELECT v FROM r ORDER BY v",
     "SELECT count(*) FROM t",
 ]
 

@@ -122,6 +122,8 @@ def test_text_travels_as_a_bound_value(db, pg):
 def test_tables_are_found_by_schema_and_in_any_letter_case(db, pg):
     pg.run('CREATE SCHEMA "Sales"; CREATE TABLE "Sales"."Orders" AS SELECT 1 AS "Id"')
     assert rows_of(db.sql("SELECT orders.id FROM PG.sales.orders")) == [(1,)]
+    counting = "SELECT id FROM pg.sales.orders UNION ALL SELECT id + 1 FROM r WHERE id < 2"
+    assert rows_of(db.sql(f"WITH RECURSIVE r(id) AS ({counting}) FROM r")) == [(1,), (2,)]
     with pytest.raises(transom.Error, match=r'did you mean "pg.Sales.Orders"'):
         db.sql("SELECT * FROM pg.Sales.Order")
 

@@ -23,7 +23,7 @@ impl Explanation {
                 }
             }
         };
-        transom::html::page(&self.title(), include_str!("style.css"), body)
+        transom::html::page(self.title(), include_str!("style.css"), body)
     }
 
     fn card(&self, index: usize, node: &NodeStory) -> Html {

@@ -115,7 +115,7 @@ fn every_row_of_a_wide_frame_adds_up() {
                     let result = sums.iter().nth(row).unwrap();
                     assert_eq!(
                         result,
-                        Some(total).filter(|_| total > 0),
+                        (total > 0).then_some(total),
                         "row {row} of {}",
                         describe(call, &input)
                     );

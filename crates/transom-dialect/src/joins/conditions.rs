@@ -30,8 +30,11 @@ impl Comparison {
         let ways = [(left, *op, right), (right, op.swap()?, left)];
         let (left, operator, right) =
             ways.into_iter().find(|(a, _, b)| is_left(a) && is_right(b))?;
-        Some(Self { left: *left.clone(), operator, right: *right.clone() })
-            .filter(|_| !condition.is_volatile())
+        (!condition.is_volatile()).then(|| Self {
+            left: *left.clone(),
+            operator,
+            right: *right.clone(),
+        })
     }
 
     /// Reads a comparison of the outer query's columns, on the left, with a subquery's own.

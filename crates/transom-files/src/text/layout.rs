@@ -11,7 +11,7 @@ use crate::input::Input;
 use crate::{Error, ReadOptions, Result};
 
 /// Where two fit equally well the later wins, since commas are the likeliest to be part of a value.
-const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
+const SEPARATORS: [u8; 4] = *b",|;\t";
 const ONE_COLUMN: u8 = b'\n';
 
 #[derive(Clone, Debug)]

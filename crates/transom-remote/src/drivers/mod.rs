@@ -83,7 +83,7 @@ pub(crate) async fn list(
 }
 
 /// The rows of a query whose columns are all text, with nulls as empty text.
-async fn texts<const N: usize>(
+pub(crate) async fn texts<const N: usize>(
     connection: &mut dyn Connection,
     sql: &str,
 ) -> Result<Vec<[String; N]>> {

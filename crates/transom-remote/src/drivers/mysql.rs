@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use chrono::{Datelike, NaiveDate};
 use futures::{StreamExt, stream};
-use mysql_async::consts::ColumnType;
+
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, DriverError, Opts, OptsBuilder, Params, Row, SslOpts};
 
@@ -15,7 +15,7 @@ use crate::database::TableName;
 use crate::decode::{Cell, Sink};
 use crate::encode::Value;
 use crate::error::unfit;
-use crate::sql::{Engine, Server, Statement};
+use crate::sql::{Engine, Server, Statement, as_bytes};
 use crate::table::{Column, Description};
 use crate::{Error, Result};
 
@@ -220,8 +220,10 @@ fn typed(kind: &str, whole: &str, [digits, scale]: [u8; 2], sql: String) -> (Dat
         "datetime" | "timestamp" => Class::Timestamp { zoned: kind == "timestamp" },
         _ if kind.ends_with("binary") || kind.ends_with("blob") => Class::Binary,
         "geometry" | "point" | "linestring" | "polygon" => Class::Binary,
-        // No collation compares as Transom does: each ignores letter case or trailing spaces.
-        _ => return (DataType::Utf8, format!("CAST(CONVERT({sql} USING utf8mb4) AS binary)")),
+        _ if kind.ends_with("char") || kind.ends_with("text") => {
+            return (DataType::Utf8, as_bytes(&sql));
+        }
+        _ => return (DataType::Utf8, as_bytes(&format!("CAST({sql} AS char)"))),
     };
     (class.data_type(), sql)
 }
@@ -245,10 +247,7 @@ fn cell(row: &Row, index: usize) -> Result<Cell<'_>> {
                 unfit!("{year:04}-{month:02}-{day:02} is not a date")
             };
             let days = i64::from(date.num_days_from_ce() - 719_163);
-            match row.columns_ref()[index].column_type() {
-                ColumnType::MYSQL_TYPE_DATE | ColumnType::MYSQL_TYPE_NEWDATE => Cell::Integer(days),
-                _ => Cell::Integer(days * DAY_MICROS + clock(hours, minutes, seconds, micros)),
-            }
+            Cell::Moment(days * DAY_MICROS + clock(hours, minutes, seconds, micros))
         }
         Time(is_negative, days, hours, minutes, seconds, micros) => {
             let micros = i64::from(days) * DAY_MICROS + clock(hours, minutes, seconds, micros);

@@ -201,6 +201,7 @@ impl Search {
                     steps: found.iter().flat_map(|it| it.steps.clone()).chain(name).collect(),
                     uploads: found.into_iter().flat_map(|it| it.uploads).collect(),
                 }),
+                Err(_) if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_)) => {}
                 Err(reason) if inputs.iter().all(|input| input.at(database).is_some()) => {
                     refusal = Some(reason)
                 }
@@ -213,8 +214,10 @@ impl Search {
             None => "its inputs are in different places",
         };
         let reason = format!("the {} runs in Transom: {reason}", name.unwrap_or("next step"));
-        let mut plans =
-            inputs.iter().map(|input| Fetch::explained(input.local.plan.clone(), &reason));
+        let mut plans = inputs.iter().map(|input| match name.is_some() || refusal.is_some() {
+            true => Fetch::explained(input.local.plan.clone(), &reason),
+            false => input.local.plan.clone(),
+        });
         let here = Local {
             plan: plan
                 .clone()

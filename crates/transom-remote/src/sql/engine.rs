@@ -127,3 +127,15 @@ impl Engine {
         }
     }
 }
+
+const AS_BYTES: [&str; 2] = ["CAST(CONVERT(", " USING utf8mb4) AS binary)"];
+
+/// MySQL's text as UTF-8 bytes. Its collations ignore letter case or trailing spaces.
+pub(crate) fn as_bytes(sql: &str) -> String {
+    AS_BYTES.join(sql)
+}
+
+/// What [`as_bytes`] was given, if that made `sql`.
+pub(super) fn as_collated(sql: &str) -> Option<&str> {
+    sql.strip_prefix(AS_BYTES[0])?.strip_suffix(AS_BYTES[1])
+}

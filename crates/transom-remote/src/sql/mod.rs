@@ -10,7 +10,7 @@ mod select;
 mod statement;
 mod window;
 
-pub(crate) use engine::{Engine, Keeping};
+pub(crate) use engine::{Engine, Keeping, as_bytes};
 pub(crate) use features::Server;
 pub(crate) use select::Select;
 pub(crate) use statement::Statement;

@@ -1,11 +1,14 @@
 //! Expressions of one row.
 
+use std::slice;
+
 use arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::{InList, Like};
 use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr, ExprSchemable, Operator};
 use transom_dialect::Operation;
 
+use super::engine::as_collated;
 use super::features::Feature;
 use super::{Engine, Keeping, Server, Statement, Written, joined};
 use crate::class::Class;
@@ -46,7 +49,14 @@ impl Writer<'_> {
                 None => self.server.lacks(column),
             },
             Expr::Literal(value, _) => self.literal(value),
-            Expr::BinaryExpr(BinaryExpr { left, op, right }) => self.binary(left, *op, right),
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+                let exact = self.binary(left, *op, right)?;
+                Ok(if *op == Operator::Eq {
+                    self.indexed(exact, left, slice::from_ref(right))
+                } else {
+                    exact
+                })
+            }
             Expr::Not(operand) => Ok(format!("(NOT {})", self.expr(operand)?)),
             Expr::IsNull(operand) | Expr::IsUnknown(operand) => after(operand, "IS NULL"),
             Expr::IsNotNull(operand) | Expr::IsNotUnknown(operand) => after(operand, "IS NOT NULL"),
@@ -56,7 +66,10 @@ impl Writer<'_> {
             Expr::IsNotFalse(operand) => after(operand, "IS NOT FALSE"),
             Expr::InList(InList { expr, list, negated }) if !list.is_empty() => {
                 let items = joined(list.iter().map(|item| self.expr(item)))?;
-                after(expr, &format!("{}IN ({items})", if *negated { "NOT " } else { "" }))
+                match negated {
+                    true => after(expr, &format!("NOT IN ({items})")),
+                    false => Ok(self.indexed(after(expr, &format!("IN ({items})"))?, expr, list)),
+                }
             }
             Expr::Case(case) => self.case(case),
             Expr::Like(like) => self.like(like),
@@ -71,6 +84,21 @@ impl Writer<'_> {
                 (_, arguments) => self.function(call.name(), arguments, &self.type_of(expr)?),
             },
             _ => self.server.lacks(format_args!("Transom's {expr}")),
+        }
+    }
+
+    /// Adds to a test of MySQL's text as bytes a looser one that an index can serve. Only ASCII
+    /// can be compared in every character set.
+    fn indexed(&self, exact: String, column: &Expr, values: &[Expr]) -> String {
+        let hole = |value: &Expr| {
+            value.as_literal()?.try_as_str()?.filter(|it| it.is_ascii()).map(Statement::hole)
+        };
+        let sql = column.try_as_col().and_then(|_| self.expr(column).ok()).unwrap_or_default();
+        match as_collated(&sql).zip(values.iter().map(hole).collect::<Option<Vec<_>>>()) {
+            Some((collated, holes)) => {
+                format!("({collated} IN ({}) AND {exact})", holes.join(", "))
+            }
+            None => exact,
         }
     }
 

@@ -125,7 +125,7 @@ pub fn array_items(text: &str) -> Option<Vec<Option<String>>> {
             end @ (Some(',') | None) => {
                 item.truncate(item.trim_end().len().max(kept.unwrap_or(0)));
                 let is_null = kept.take().is_none() && item.eq_ignore_ascii_case("null");
-                items.push(Some(std::mem::take(&mut item)).filter(|_| !is_null));
+                items.push((!is_null).then_some(std::mem::take(&mut item)));
                 if end.is_none() {
                     break;
                 }

@@ -240,7 +240,7 @@ fn only_table(plan: &LogicalPlan) -> Result<Arc<dyn TableProvider>> {
                 let provider = source_as_provider(&scan.source)?;
                 let is_stored = provider.is::<Frame>() || provider.is::<FileTable>();
                 table = Some(provider);
-                (!is_stored).then_some("a table function")
+                (!is_stored).then_some("a table function or a database's table")
             }
             Join(_) | Extension(_) => Some("a join"),
             Subquery(_) => Some("a subquery in an expression"),

@@ -70,8 +70,7 @@ impl Calls<'_> {
         let scales = [1, 1, 3, 8, 30, rows / 20 + 1, rows / 3 + 1, rows + 1];
         let most = pick(self.rng, &scales[..if is_per_row && !may_jump { 5 } else { 8 }]);
         let counts = (0..8).map(|_| {
-            Some(self.rng.i64(least.max(-most)..=most))
-                .filter(|_| !(may_be_null && one_in(self.rng, 12)))
+            (!(may_be_null && one_in(self.rng, 12))).then(|| self.rng.i64(least.max(-most)..=most))
         });
         let counts = Int64Array::from_iter(counts);
         let types = [Int64, Int64, Int32, Float64, Decimal128(20, 2), UInt64];
@@ -116,9 +115,8 @@ impl Calls<'_> {
         ];
         let data_type: DataType = pick(self.rng, &types);
         let most = pick(self.rng, &[2, 5, 40, 300, self.table.rows as i64, 1 << 38]);
-        let amounts: Vec<_> = (0..4)
-            .map(|_| Some(self.rng.i64(0..=most)).filter(|_| !one_in(self.rng, 10)))
-            .collect();
+        let amounts: Vec<_> =
+            (0..4).map(|_| (!one_in(self.rng, 10)).then(|| self.rng.i64(0..=most))).collect();
         if data_type == Float64 {
             let huge = pick(self.rng, &[1e300, f64::INFINITY]);
             let quarters =
