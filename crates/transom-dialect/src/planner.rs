@@ -22,6 +22,7 @@ use crate::arithmetic;
 use crate::convert::{Target, explicit};
 use crate::functions::{self, Rewrite};
 use crate::joins::{asof_mark, using};
+use crate::plans::{columns, named_as, project};
 use crate::syntax::joins::{nested, shared_columns, using_names};
 use crate::syntax::marks;
 use crate::types::{self, INTERVAL, TEXT, TIME, is_date, is_span, plain};
@@ -218,6 +219,23 @@ impl RelationPlanner for Planner {
             {
                 let plan = last_join(*table_with_joins, context)?;
                 RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, None)))
+            }
+            TableFactor::Derived { lateral, subquery, alias: Some(alias), sample }
+                if alias.name.value == marks::STEP =>
+            {
+                let step = context.plan(TableFactor::Derived {
+                    lateral,
+                    subquery,
+                    alias: None,
+                    sample,
+                })?;
+                let untyped =
+                    columns(step.schema()).into_iter().map(|it| Rewrite::untyped().call(vec![it]));
+                let exprs = named_as(untyped, step.schema());
+                RelationPlanning::Planned(Box::new(PlannedRelation::new(
+                    project(step, exprs)?,
+                    None,
+                )))
             }
             other => RelationPlanning::Original(Box::new(other)),
         })

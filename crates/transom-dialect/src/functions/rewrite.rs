@@ -23,6 +23,7 @@ type Expand = dyn Fn(Vec<Expr>, &Scope) -> Result<Expr> + Send + Sync;
 pub struct Rewrite {
     name: String,
     expand: Arc<Expand>,
+    hides_type: bool,
 }
 
 impl Rewrite {
@@ -30,7 +31,12 @@ impl Rewrite {
         name: impl Into<String>,
         expand: impl Fn(Vec<Expr>, &Scope) -> Result<Expr> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), expand: Arc::new(expand) }
+        Self { name: name.into(), expand: Arc::new(expand), hides_type: false }
+    }
+
+    /// Its operand, which until the typing pass seems to be a null that fits any type.
+    pub fn untyped() -> Self {
+        Self { hides_type: true, ..Self::new("untyped", |mut operands, _| Ok(operands.remove(0))) }
     }
 
     pub fn call(self, arguments: Vec<Expr>) -> Expr {
@@ -77,6 +83,9 @@ impl ScalarUDFImpl for Rewrite {
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
+        if self.hides_type {
+            return Ok(Arc::new(Field::new(&self.name, DataType::Null, true)));
+        }
         let stand_ins =
             call.arg_fields.iter().zip(call.scalar_arguments).map(|argument| match argument {
                 (_, Some(constant)) => lit((*constant).clone()),

@@ -11,6 +11,7 @@ mod grammar;
 mod grouping;
 pub mod joins;
 mod ordering;
+mod recursion;
 mod rows;
 mod table_functions;
 mod tokens;
@@ -39,6 +40,8 @@ pub mod marks {
     pub const MERGED: &str = "\0merged";
     /// The alias of tables whose last join is an ASOF, USING or NATURAL one.
     pub const JOIN: &str = "\0join";
+    /// The alias of a recursive query's second part.
+    pub const STEP: &str = "\0step";
 }
 
 /// Parses statements for [`plan`].
@@ -138,6 +141,7 @@ impl VisitorMut for Expressions {
     }
 
     fn post_visit_query(&mut self, query: &mut Query) -> Flow {
+        flow(recursion::mark_steps(query))?;
         if let SetExpr::Values(values) = &mut *query.body {
             expressions::type_values(values);
         }
