@@ -27,6 +27,8 @@ QUERIES = {
     "top 3": f"SELECT * FROM t QUALIFY {RANK} <= 3",
     "rank a few rows": f"SELECT *, {RANK} FROM t WHERE sym = 'S7'",
     "rank totals": "SELECT region, rank() OVER (ORDER BY sum(qty)) FROM t GROUP BY region",
+    "join on text": "SELECT rank() OVER (ORDER BY count(*)) FROM t JOIN source.symbols USING (sym) "
+    "GROUP BY sector",
     "join a file": "SELECT name, rank() OVER (ORDER BY sum(qty)) FROM t JOIN few USING (region) "
     "GROUP BY name",
 }
@@ -120,7 +122,11 @@ def main() -> None:
             db = transom.connect()
             db.attach("source", server.url)
             db.read(trades(options.rows)).store("source.trades")
-            server.run("ANALYZE TABLE trades" if name == "my" else "ANALYZE trades")
+            symbols = (
+                "SELECT 'S' || n AS sym, n % 10 AS sector FROM generate_series(0, 999) AS t(n)"
+            )
+            db.sql(symbols).store("source.symbols")
+            server.run("ANALYZE TABLE trades, symbols" if name == "my" else "ANALYZE")
             placements(server, options.patience)
             if name == "pg":
                 beside_peers(server.url)

@@ -126,7 +126,7 @@ def mariadb(*settings):
         (folder / "start.sql").write_text(
             "CREATE DATABASE shop CHARACTER SET utf8mb4;\n"
             f"CREATE USER tester@localhost IDENTIFIED BY '{PASSWORD}';\n"
-            "GRANT ALL ON *.* TO tester@localhost;\n"
+            "GRANT ALL ON *.* TO tester@localhost WITH GRANT OPTION;\n"
         )
         options = [
             *("--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"),

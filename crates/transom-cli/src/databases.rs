@@ -29,7 +29,6 @@ pub struct Databases {
 
 impl Databases {
     pub fn attach(&self, session: &Session) -> Result<()> {
-        // Clap would repeat a wrong value in its message, and with it any password.
         let attached =
             self.attach.iter().map(|text| text.split_once('=').ok_or("write --attach as NAME=URL"));
         let attached = attached.collect::<Result<Vec<_>, _>>()?;

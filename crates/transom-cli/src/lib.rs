@@ -62,7 +62,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
-            usage.print().ok();
+            match transom::without_passwords(&usage.to_string()) {
+                hidden if hidden != usage.to_string() => say(hidden.trim_end()),
+                _ => drop(usage.print()),
+            }
             return usage.exit_code() as u8;
         }
     };
@@ -83,7 +86,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         |error: &(dyn std::error::Error + 'static)| error.downcast_ref().map(transom::Error::kind);
     match outcome {
         Err(error) if kind(&*error) != Some(ErrorKind::OutputClosed) => {
-            say(format_args!("error: {error}"));
+            say(transom::without_passwords(&format!("error: {error}")));
             bdt::status(&*error).unwrap_or(1)
         }
         _ => 0,

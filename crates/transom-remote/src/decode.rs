@@ -1,6 +1,7 @@
 //! Gathers the rows that a driver reads into Arrow batches.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::*;
 use arrow::compute::{CastOptions, cast_with_options};
@@ -41,10 +42,15 @@ pub(crate) struct Sink {
     rows: usize,
     bytes: usize,
     batches: Sender<datafusion::error::Result<RecordBatch>>,
+    has_sent: Arc<AtomicBool>,
 }
 
 impl Sink {
-    pub fn new(schema: SchemaRef, batches: Sender<datafusion::error::Result<RecordBatch>>) -> Self {
+    pub fn new(
+        schema: SchemaRef,
+        batches: Sender<datafusion::error::Result<RecordBatch>>,
+        has_sent: Arc<AtomicBool>,
+    ) -> Self {
         let column = |field: &Arc<arrow::datatypes::Field>| {
             let class = Class::of(field.data_type()).expect("only such columns are asked for");
             let values = match class {
@@ -60,7 +66,7 @@ impl Sink {
             (class, values)
         };
         let columns = schema.fields().iter().map(column).collect();
-        Self { schema, columns, rows: 0, bytes: 0, batches }
+        Self { schema, columns, rows: 0, bytes: 0, batches, has_sent }
     }
 
     /// Adds a row, given each column's cell. Returns whether it is time to [`flush`](Self::flush).
@@ -86,6 +92,7 @@ impl Sink {
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?;
         (self.rows, self.bytes) = (0, 0);
+        self.has_sent.store(true, Relaxed);
         self.batches
             .send(Ok(batch))
             .await

@@ -71,7 +71,8 @@ pub(crate) fn values(array: &ArrayRef, engine: Engine, keeping: Keeping) -> Resu
             shown(&plain)
         }
         Class::Decimal(..) if engine == Engine::Sqlite => {
-            let is_long = |value: i128| value.unsigned_abs() >= 10_u128.pow(15);
+            let is_long =
+                |value: i128| value.unsigned_abs().to_string().trim_end_matches('0').len() > 15;
             if plain.as_primitive::<Decimal128Type>().iter().flatten().any(is_long) {
                 unfit!("{engine} keeps only 15 digits of a decimal");
             }

@@ -26,6 +26,16 @@ impl Destination {
             Some(_) if !replace => {
                 misuse!("{}.{} already exists; ask to replace it", database.name(), name.join("."))
             }
+            Some(found)
+                if !name.iter().rev().zip([&found.table, &found.schema]).all(|(a, b)| a == b) =>
+            {
+                misuse!(
+                    "{} has {}.{}; spell it in that letter case to replace it",
+                    database.name(),
+                    found.schema,
+                    found.table
+                )
+            }
             Some(found) => (found, true),
             None => (database.new_name(name).await?, false),
         };
@@ -41,6 +51,12 @@ impl Destination {
                     misuse!("{} is a view, and a table cannot replace it", self.name.table);
                 }
                 let (schema, mut connection) = (rows.schema(), self.database.connect(true).await?);
+                let dependents = connection.dependents_sql(&self.name);
+                if self.exists
+                    && let Some([reason]) = texts(&mut *connection, &dependents).await?.pop()
+                {
+                    misuse!("{} cannot be replaced: {reason}", self.name.table);
+                }
                 let (engine, waiting) =
                     (connection.engine(), Temporary::new(Keeping::Stored, false));
                 let mut columns = definitions(engine, &schema)?;
@@ -99,7 +115,11 @@ impl Destination {
             let view = self.name.sql(engine);
             let statements = match engine.is_mysql() && self.exists {
                 true => vec![format!("CREATE OR REPLACE VIEW {view} AS {query}")],
-                false => self.transaction("VIEW", &view, [format!("CREATE VIEW {view} AS {query}")]),
+                false => {
+// SQLite lets a view be made from itself, and complains only when it is read.
+let check = format!("SELECT * FROM {view} LIMIT 0");
+self.transaction("VIEW", &view, [format!("CREATE VIEW {view} AS {query}"), check])
+},
             };
             for statement in statements {
                 connection.run(&statement).await?;

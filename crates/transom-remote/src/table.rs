@@ -1,17 +1,19 @@
 //! A database's table, as DataFusion plans with it.
 
+use std::slice;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{DFSchema, Result, plan_err};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Database;
 use crate::database::TableName;
+use crate::error::misuse;
 
 #[derive(Debug)]
 pub(crate) struct Description {
@@ -58,6 +60,30 @@ impl RemoteTable {
             description.columns.iter().map(|it| Field::new(&it.name, it.data_type.clone(), true));
         let schema = Schema::new(Vec::from_iter(fields)).into();
         Self { database, name, description, schema }
+    }
+
+    /// Fails if the SQL for one of these columns, which came from a scan of its values, no longer
+    /// reads it right.
+    pub(crate) async fn check_current(&self, columns: &DFSchema) -> crate::Result<()> {
+        let Some(now) = self.database.table(slice::from_ref(&self.name.table)).await? else {
+            return Ok(());
+        };
+        let reading = |table: &Self, name: &str| {
+            let column = table.description.columns.iter().find(|column| column.name == name)?;
+            Some((column.data_type.clone(), column.sql.clone(), column.fault.clone()))
+        };
+        match columns
+            .fields()
+            .iter()
+            .map(|field| field.name())
+            .find(|name| reading(self, name) != reading(&now, name))
+        {
+            Some(name) => misuse!(
+                "the type of {}.{name} has changed; make the query or its view again",
+                self.name.table
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The table that a plan scans.

@@ -56,8 +56,10 @@ impl Session {
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         for (name, mut source) in config.sources {
-            let variable = |name: &String| {
-                env::var(name).map_err(|_| wrong("a password_env names a variable that is not set"))
+            let variable = |variable: &String| {
+                env::var(variable).map_err(|_| {
+                    wrong(&format!("the variable that {name}'s password_env names is not set"))
+                })
             };
             if let Some(file) = source.url.strip_prefix("sqlite://") {
                 source.url = format!(

@@ -4,12 +4,15 @@ use std::any::Any;
 use std::error::Error as StdError;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::{fmt, io, iter};
 
 use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Location, Span};
+
+use regex::{Captures, Regex};
 
 use crate::script::Cursor;
 use crate::spelling::no_such;
@@ -61,7 +64,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), place: None }
+        Self { kind, message: without_passwords(&message.into()), place: None }
     }
 
     pub(crate) fn query(message: impl Into<String>) -> Self {
@@ -107,10 +110,23 @@ impl Error {
         if let Some(&Place::Span(span)) = self.place.as_deref() {
             let mut cursor = Cursor::new(script[statement.clone()].trim_end());
             let [start, end] = [span.start, span.end].map(|at| statement.start + cursor.seek(at));
-            self.place = Some(Box::new(Place::Shown(excerpt(script, start..end))));
+            self.place =
+                Some(Box::new(Place::Shown(excerpt(&without_passwords(script), start..end))));
         }
         self
     }
+}
+
+/// Puts a star for each byte of the password of any URL, which may have been taken for a path.
+pub fn without_passwords(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(://[^:/\s]*:)(\S*)@|([?&]password=)([^&\s'"]*)"#).expect("it is valid")
+    });
+    let hide = |found: &Captures| {
+        let (all, [start, password]) = found.extract();
+        format!("{start}{}{}", "*".repeat(password.len()), &all[start.len() + password.len()..])
+    };
+    if text.contains("://") { LOGIN.replace_all(text, hide).into() } else { text.into() }
 }
 
 /// The line of `script` that holds `place`, cut to fit a screen, with the place underlined.

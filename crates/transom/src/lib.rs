@@ -51,7 +51,7 @@ pub use cells::cells;
 pub use chrono;
 pub use databases::{Attach, Cache, Store};
 pub use driver::Interrupt;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, without_passwords};
 pub use live::{Change, Follow, Followed, Live};
 pub use options::{Options, parse_size};
 pub use script::is_complete;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
+use chrono::SubsecRound;
 use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
     MemorySchemaProvider, SchemaProvider, TableProvider,
@@ -108,8 +109,9 @@ impl Session {
     /// The table that was registered as `name`, or one of a database, such as `pg.orders`.
     pub fn table(&self, name: &str) -> Result<Table> {
         let entry = self.catalog().named(name).map(|(_, entry)| entry).or_else(|unknown| {
-            let table = self.database_table(&databases::parts(name).unwrap_or_default())?;
-            table.map(Entry::Opened).ok_or(unknown)
+            // It is opened anew for each query, since its columns may change.
+            self.database_table(&databases::parts(name).unwrap_or_default())?.ok_or(unknown)?;
+            Ok::<_, Error>(Entry::Query(format!("SELECT * FROM {name}").into()))
         });
         Ok(Table::stored(self, entry?))
     }
@@ -259,6 +261,9 @@ impl Session {
         catalogs.register_catalog(defaults.default_catalog.clone(), Arc::new(catalog));
         state.register_catalog_list(Arc::new(catalogs));
         state.mark_start_execution();
+        // As in PostgreSQL, and so that any database can keep `now()`.
+        let start = &mut state.execution_props_mut().query_execution_start_time;
+        *start = start.map(|time| time.trunc_subsecs(6));
         Ok(state)
     }
 

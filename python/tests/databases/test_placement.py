@@ -240,6 +240,26 @@ def test_rows_that_do_not_fit_stay_in_transom(db, server, values):
     assert rows_of(moved) == rows_of(db.sql(query))
 
 
+def test_what_a_server_turns_down_runs_in_transom(db, pg, my):
+    create(my, "wordy", ", ".join(f"c{n} text" for n in range(20)), [["a"] * 20] * 2)
+    assert rows_of(db.sql("SELECT DISTINCT * FROM my.wordy" + BY_RULE)) == [("a",) * 20]
+    create(pg, "tiny", "f float8", [(1e-300,)])
+    assert rows_of(db.sql("SELECT f * f FROM pg.tiny" + BY_RULE)) == [(0.0,)]
+    my.run(f"CREATE USER reader@localhost IDENTIFIED BY '{servers.PASSWORD}'")
+    my.run("GRANT SELECT ON shop.* TO reader@localhost")
+    db.attach("reader", my.url.replace("tester", "reader"), allow_movement=True)
+    moved = "SELECT rank() OVER (ORDER BY f) FROM pg.tiny"
+    assert rows_of(db.sql(moved + " CONTEXT(DATAMOVEMENTPLAN = tiny: JDBC reader)")) == [(1,)]
+
+
+def test_a_join_that_would_compare_every_pair_is_not_sent(db, my, lite):
+    for server in (my, lite):
+        create(server, "codes", "code text", [(str(n),) for n in range(5000)])
+        name = f"{server.name}.codes"
+        query = f"SELECT count(*) FROM {name} AS a WHERE code IN (SELECT code FROM {name})"
+        assert places(db, query) == [(server.name, ["scan"])] * 2
+
+
 def test_moved_rows_vanish_after_a_kill(pg, folder):
     transom.connect().sql("SELECT n FROM generate_series(1, 99999) AS t(n)").write("t.parquet")
     slow = "SELECT stddev(n) OVER (ORDER BY n ROWS 50000 PRECEDING) AS s FROM t"
@@ -269,6 +289,25 @@ def test_a_result_is_stored_whole_and_replaces_only_when_told_to(db, server):
     assert sorted(server.run("SELECT * FROM stored")) == [(2,), (4,)]
 
 
+def test_replacing_harms_no_other_table(db, server):
+    create(server, "parent", "id int PRIMARY KEY", [(1,)])
+    key = "FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE"
+    create(server, "child", f"id int, {key}", [(1,)])
+    rows = db.sql("SELECT 2 AS id, NULL AS nothing, now() AS loaded, 1.5::decimal(38, 18) AS exact")
+    for name, cause in (("parent", "foreign key|depend"), ("CHILD", "letter case")):
+        with pytest.raises(transom.Error, match=cause):
+            rows.store(f"{server.name}.{name}", replace=True)
+    assert server.run("SELECT * FROM parent") == server.run("SELECT * FROM child") == [(1,)]
+    assert rows.store(f"{server.name}.child", replace=True) == 1
+
+
+def test_a_partition_is_not_replaced(db, pg):
+    pg.run("CREATE TABLE whole (id int) PARTITION BY LIST (id)")
+    pg.run("CREATE TABLE part PARTITION OF whole DEFAULT")
+    with pytest.raises(transom.Error, match="partition"):
+        db.sql("SELECT 1 AS id").store("pg.part", replace=True)
+
+
 def test_a_view_is_stored_only_if_the_database_runs_all_of_it(db, server):
     create(server, "viewed", COLUMNS, SAMPLE)
     ranked = f"SELECT s, d, rank() OVER (ORDER BY s) AS r FROM {server.name}.viewed WHERE x = 1"
@@ -280,6 +319,15 @@ def test_a_view_is_stored_only_if_the_database_runs_all_of_it(db, server):
         db.sql(f"SELECT median(x) OVER () FROM {server.name}.viewed").store(
             f"{server.name}.ranked", view=True, replace=True
         )
+
+
+def test_a_view_cannot_be_made_from_itself(db, server):
+    server.run("CREATE VIEW own AS SELECT 1 AS id")
+    with pytest.raises(transom.Error):
+        db.sql(f"FROM {server.name}.own WHERE id > 0").store(
+            f"{server.name}.own", view=True, replace=True
+        )
+    assert server.run("SELECT * FROM own") == [(1,)]
 
 
 def test_an_operator_reads_and_writes_tables(server, folder):

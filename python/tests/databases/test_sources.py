@@ -27,6 +27,7 @@ COLUMNS = {
         ("numeric(38, 10)", "-" + "9" * 28 + ".01", None, pa.decimal128(38, 10)),
         ("numeric", "10000000000000000000.00012", None, pa.decimal128(38, 5)),
         ("numeric", "1e40", 1e40, pa.float64()),
+        ("nested", 9, 9, pa.int32()),
         ("char(5)", "ab", "ab", pa.string()),
         ("uuid", uuid.UUID(ID), ID, pa.string()),
         ("jsonb", '{"a":1}', '{"a": 1}', pa.string()),
@@ -58,6 +59,7 @@ COLUMNS = {
         ("boolean", 2, 2, pa.int64()),
         ("", 2**63 - 1, 2**63 - 1, pa.int64()),
         ("decimal(5, 2)", 3, 3.0, pa.float64()),
+        ("numeric", 2**53 + 1, 2**53 + 1, pa.int64()),
         ("integer", "many", "many", pa.string()),
         ("blob", b"\0\xff", b"\0\xff", pa.binary()),
         ("date", "1969-07-20", MOMENT.date(), pa.date32()),
@@ -75,6 +77,8 @@ def command(*arguments, **options):
 
 def test_types_are_read_exactly(db, server):
     declared, given, values, types = zip(*COLUMNS[server.name], strict=True)
+    if server.name == "pg":
+        server.run("CREATE DOMAIN plain AS int; CREATE DOMAIN nested AS plain")
     columns = ", ".join(f"c{index} {kind}" for index, kind in enumerate(declared))
     create(server, "kinds", columns, [given, [None] * len(given)])
     table = db.sql(f"SELECT * FROM {server.name}.kinds ORDER BY c0").to_arrow()
@@ -135,6 +139,24 @@ def test_a_changed_table_is_read_anew(db, server):
     assert rows_of(db.table(f"{server.name}.changing")) == [("x", "y")]
 
 
+@pytest.mark.parametrize(("name", "kind"), [("pg", "numeric"), ("lite", "integer")])
+def test_a_type_that_came_from_the_values_never_rounds_later_ones(db, request, name, kind):
+    server = request.getfixturevalue(name)
+    create(server, "growing", f"n {kind}", [(1,), (2,)])
+    db.sql(f"CREATE VIEW planned AS FROM {name}.growing")
+    db.register("named", db.table(f"{name}.growing"))
+    server.run("INSERT INTO growing VALUES (0.5)")
+    assert rows_of(db.sql("SELECT sum(n) FROM named")) == [(3.5,)]
+    with pytest.raises(transom.Error, match=r"has changed|does not fit"):
+        db.sql("SELECT sum(n) FROM planned").to_arrow()
+
+
+def test_mysqls_doubles_with_places_are_not_rounded_again(db, my):
+    create(my, "places", "x double(10, 2), y float(7, 2)", [(3.33, 0.25)])
+    query = "SELECT max(x * x), avg(y / 1000::float8) FROM my.places"
+    assert rows_of(db.sql(query + BY_RULE)) == [(3.33 * 3.33, 0.00025)]
+
+
 @pytest.mark.parametrize("name", ["pg", "my"])
 def test_tls(request, name):
     server = request.getfixturevalue(name)
@@ -176,12 +198,13 @@ def test_a_password_is_never_shown(db, pg, my, folder):
     wrong = [unescaped, pg.url + "x", pg.url + "?s3cret", my.url.replace("%2F", ""), "x" + my.url]
     attempts = [["--attach", f"it={url}"] for url in wrong]
     attempts += [["--attach", pg.url], ["--attach", pg.url + "?sslmode=require"]]
+    attempts += [["-o", pg.url], ["-t", f"t={pg.url}"], ["--attach", "pg", pg.url]]
     for index, text in enumerate([f'[sources.it]\nurl = "{pg.url}', f'sources.it = "{pg.url}"']):
         Path(f"{index}.toml").write_text(text)
         attempts.append(["--config", f"{index}.toml"])
     for attempt in attempts:
         done = command("sql", "SELECT 1", *attempt)
-        assert done.returncode == 1, attempt
+        assert done.returncode in (1, 2), attempt
         shown.append(done.stderr)
     assert [text for text in shown if "s3cret" in text] == []
 

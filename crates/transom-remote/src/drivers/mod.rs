@@ -38,6 +38,9 @@ pub(crate) trait Connection: Send {
     /// name alone finds it.
     fn tables_sql(&self) -> &'static str;
 
+    /// SQL for each reason that replacing a table would harm another.
+    fn dependents_sql(&self, table: &TableName) -> String;
+
     async fn describe(&mut self, table: &TableName) -> Result<Description>;
 
     /// Something that changes whenever a description might, if there is such a thing.
@@ -100,7 +103,11 @@ pub(crate) async fn texts<const N: usize>(
             );
         }
     };
-    tokio::join!(connection.read(statement, Sink::new(Arc::new(schema), sender)), gather).0?;
+    tokio::join!(
+        connection.read(statement, Sink::new(Arc::new(schema), sender, Arc::default())),
+        gather
+    )
+    .0?;
     Ok(rows)
 }
 

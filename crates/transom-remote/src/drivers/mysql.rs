@@ -86,6 +86,12 @@ pub(super) async fn connect(login: &Login, writes: bool) -> Result<(Box<dyn Conn
 
 fn failure(error: mysql_async::Error) -> Error {
     match error {
+        // Out of sort memory, too many columns, too large a row, and a number out of range.
+        mysql_async::Error::Server(refusal)
+            if matches!(refusal.code, 1038 | 1117 | 1118 | 1690) =>
+        {
+            Error::Unfit(refusal.message)
+        }
         mysql_async::Error::Server(refusal) => Error::Server(refusal.message),
         other => Error::server(other),
     }
@@ -155,6 +161,15 @@ impl Connection for MySql {
          WHERE table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
     }
 
+    fn dependents_sql(&self, table: &TableName) -> String {
+        let [schema, name] = [&table.schema, &table.table].map(|it| Statement::hole(it));
+        format!(
+            "SELECT concat('a foreign key of ', table_name, ' refers to it')
+             FROM information_schema.referential_constraints
+             WHERE unique_constraint_schema = {schema} AND referenced_table_name = {name}"
+        )
+    }
+
     async fn describe(&mut self, table: &TableName) -> Result<Description> {
         let [schema, name] = [&table.schema, &table.table].map(|it| Statement::hole(it));
         let this = format!(
@@ -213,6 +228,10 @@ fn typed(kind: &str, whole: &str, [digits, scale]: [u8; 2], sql: String) -> (Dat
         "bigint" => Class::Integer,
         "decimal" if digits > 38 => Class::Decimal(38, scale.min(18) as i8),
         "decimal" => Class::Decimal(digits, scale as i8),
+        // What is computed from a `double(10, 2)` is rounded to two places.
+        "float" | "double" if whole.contains('(') => {
+            return typed(kind, kind, [0; 2], format!("CAST({sql} AS {kind})"));
+        }
         "float" => return (DataType::Float32, sql),
         "double" => Class::Float,
         "date" => Class::Date,

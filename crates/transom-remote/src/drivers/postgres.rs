@@ -75,6 +75,12 @@ pub(super) async fn connect(login: &Login, writes: bool) -> Result<(Box<dyn Conn
 
 fn failure(error: tokio_postgres::Error) -> Error {
     match error.as_db_error() {
+        // A number out of range, or a limit on a query's size.
+        Some(refusal)
+            if refusal.code().code() == "22003" || refusal.code().code().starts_with("54") =>
+        {
+            Error::Unfit(refusal.message().to_owned())
+        }
         Some(refusal) => Error::Server(refusal.message().to_owned()),
         None => Error::server(error),
     }
@@ -121,6 +127,13 @@ impl Connection for Postgres {
          WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'"
     }
 
+    fn dependents_sql(&self, table: &TableName) -> String {
+        let name = Statement::hole(&table.sql(Engine::Postgres));
+        format!(
+            "SELECT 'it is or has a partition' FROM pg_inherits WHERE {name}::text::regclass IN (inhrelid, inhparent)"
+        )
+    }
+
     async fn describe(&mut self, table: &TableName) -> Result<Description> {
         let name = table.sql(Engine::Postgres);
         // The planner's guess also serves for a view, and for a table that was never analysed.
@@ -130,21 +143,31 @@ impl Connection for Postgres {
             .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
         let rows: f64 = rows.unwrap_or(1e6);
         let sql = format!(
-            "SELECT attname::text, base.typname::text, greatest(atttypmod, own.typtypmod)::text,
+            "SELECT attname::text, typname::text, modifier::text,
                     (attcollation NOT IN (0, 100))::text,
                     (SELECT max(n_distinct)::text FROM pg_stats AS s
                      WHERE (schemaname, tablename, s.attname) = ({}, {}, a.attname))
-             FROM pg_attribute AS a JOIN pg_type AS own ON own.oid = atttypid
-             JOIN pg_type AS base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+             FROM pg_attribute AS a, LATERAL (
+                 WITH RECURSIVE domains(kind, modifier) AS (
+                     SELECT atttypid, atttypmod UNION ALL
+                     SELECT typbasetype, greatest(modifier, typtypmod) FROM domains, pg_type WHERE oid = kind
+                 ) SELECT typname, modifier FROM domains, pg_type WHERE oid = kind AND typbasetype = 0
+             ) AS base
              WHERE attrelid = {}::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
             Statement::hole(&table.schema), Statement::hole(&table.table), Statement::hole(&name)
         );
         let mut columns = Vec::new();
         for [column, kind, modifier, is_collated, distinct] in texts(self, &sql).await? {
             let own = format!("t.{}", Engine::Postgres.quote(&column));
-            let plain = match kind.as_str() {
-                "numeric" => self.numeric_type(modifier.parse().unwrap_or(-1), &own, &name).await?,
-                _ => plain_type(&kind).filter(|_| is_collated != "true"),
+            let (plain, fault) = match kind.as_str() {
+                // The user may be allowed to read only the other columns.
+                "numeric" => {
+                    match self.numeric_type(modifier.parse().unwrap_or(-1), &own, &name).await {
+                        Ok(found) => (found, None),
+                        Err(error) => (None, Some(format!("cannot be read: {error}"))),
+                    }
+                }
+                _ => (plain_type(&kind).filter(|_| is_collated != "true"), None),
             };
             let (data_type, sql) = match (plain, kind.as_str()) {
                 (Some(plain), _) => (plain, own),
@@ -158,6 +181,7 @@ impl Connection for Postgres {
                 distinct.parse().ok().map(|it: f64| if it < 0.0 { -it * rows } else { it });
             columns.push(Column {
                 distinct: distinct.filter(|it| *it > 0.0),
+                fault,
                 ..Column::new(&column, data_type, sql)
             });
         }

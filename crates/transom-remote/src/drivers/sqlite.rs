@@ -110,6 +110,15 @@ impl Connection for Sqlite {
          WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
     }
 
+    fn dependents_sql(&self, table: &TableName) -> String {
+        format!(
+            "SELECT 'a foreign key of ' || t.name || ' refers to it'
+             FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS k
+             WHERE t.type = 'table' AND k.\"table\" = {} COLLATE NOCASE",
+            Statement::hole(&table.table)
+        )
+    }
+
     async fn describe(&mut self, table: &TableName) -> Result<Description> {
         let sql = format!(
             "SELECT name, upper(type) FROM pragma_table_xinfo({}) WHERE hidden <> 1",
@@ -203,7 +212,15 @@ impl Declared {
                 "replace(substr({sql}, 1, 19), 'T', ' ') = datetime(substr({sql}, 1, 19), '+0 days') AND {}",
                 seconds(19)
             ),
-            _ => return format!("group_concat(DISTINCT typeof({sql}))"),
+            _ => {
+                // A double would round these.
+                let is_long = format!(
+                    "typeof({sql}) = 'integer' AND {sql} NOT BETWEEN -(1 << 53) AND 1 << 53"
+                );
+                return format!(
+                    "group_concat(DISTINCT iif({is_long}, 'long integer', typeof({sql})))"
+                );
+            }
         };
         format!("group_concat(DISTINCT iif({is_declared}, 'declared', typeof({sql})))")
     }
@@ -220,6 +237,7 @@ impl Declared {
         }
         let class = match kinds[..] {
             [] | ["declared"] => self.class,
+            ["long integer"] | ["integer", "long integer"] => Class::Integer,
             ["integer"] if self.class != Class::Float => Class::Integer,
             ["integer"] | ["real"] | ["integer", "real"] => Class::Float,
             ["text"] => Class::Text,

@@ -2,13 +2,17 @@
 //!
 //! The rates are from `benchmarks/databases.py`.
 
-use datafusion::common::Column;
+use datafusion::common::{Column, NullEquality};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, FetchType, JoinType, LogicalPlan, Operator};
+use datafusion::logical_expr::{
+    BinaryExpr, Expr, ExprSchemable, FetchType, Join, JoinType, LogicalPlan, Operator,
+};
 use transom_core::Kind;
 use transom_sql::WindowCall;
 
+use crate::class::Class;
+use crate::sql::Engine;
 use crate::{Database, RemoteTable};
 
 /// What is assumed of a table, and of a column, that has no statistics.
@@ -21,6 +25,9 @@ const HEAD_START: f64 = 2e6;
 const NETWORK: f64 = 120.0;
 /// For a new connection and its table.
 const MOVE: f64 = 2e7;
+
+/// For each pair of rows, in a join that no hash or index serves.
+const PAIR: f64 = 200.0;
 
 /// Nanoseconds for each row, and for `fetch` and `load` each value.
 struct Rates {
@@ -45,6 +52,19 @@ fn rates(place: Option<&Database>) -> &'static Rates {
     place.map_or(&TRANSOM, |it| [&POSTGRES, &MYSQL, &MYSQL, &SQLITE][it.server().engine as usize])
 }
 
+fn compares_every_pair(join: &Join, database: &Database) -> bool {
+    let engine = database.server().engine;
+    let serves = |(a, b): &(Expr, Expr)| {
+        let class = a.get_type(join.left.schema()).ok().and_then(|it| Class::of(&it));
+        let is_blob = engine.is_mysql() && matches!(class, Some(Class::Text | Class::Binary));
+        engine == Engine::Postgres || (a.try_as_col().and(b.try_as_col()).is_some() && !is_blob)
+    };
+    let is_plain = matches!(join.join_type, JoinType::Inner | JoinType::Left);
+    !join.on.iter().any(serves)
+        || join.null_equality == NullEquality::NullEqualsNull
+        || (engine == Engine::Sqlite && !is_plain)
+}
+
 pub(super) struct Costs {
     /// Counts only the steps that are left to Transom.
     pub by_rule: bool,
@@ -64,6 +84,9 @@ impl Costs {
             LogicalPlan::Sort(_) => rates.sort,
             LogicalPlan::Aggregate(node) if node.group_expr.is_empty() => rates.group / 10.0,
             LogicalPlan::Aggregate(_) => rates.group,
+            LogicalPlan::Join(join) if place.is_some_and(|it| compares_every_pair(join, it)) => {
+                return PAIR * inputs[0].rows * inputs[1].rows;
+            }
             LogicalPlan::Join(_) => rates.join,
             _ => return is_local,
         };

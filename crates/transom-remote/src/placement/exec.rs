@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -21,9 +22,9 @@ use transom_sql::execute_in_order;
 
 use super::fetch::Fetch;
 use super::hint::Hint;
-use crate::Error;
 use crate::decode::Sink;
-use crate::sql::Statement;
+use crate::sql::{Engine, Statement};
+use crate::{Error, RemoteTable};
 
 #[derive(Clone)]
 pub(super) struct RemoteExec {
@@ -47,20 +48,32 @@ impl RemoteExec {
         batches: Sender<Result<RecordBatch>>,
         context: Arc<TaskContext>,
     ) -> crate::Result<()> {
-        let Fetch { database, uploads, .. } = &*self.fetch;
+        let Fetch { database, uploads, unplaced, .. } = &*self.fetch;
+        self.check_tables().await?;
         let mut connection = database.borrow(!uploads.is_empty()).await?;
         for (upload, rows) in uploads.iter().zip(&self.inputs) {
             let rows = execute_in_order(rows.clone(), context.clone())?;
             match upload.table.fill(&mut *connection, rows, self.fetch.in_bulk).await {
-                Err(Error::Unfit(_)) => {
+                // Such as a NaN in MySQL, or a server that only reads.
+                Err(Error::Unfit(_) | Error::Server(_)) => {
                     drop(connection);
-                    return Ok(self.run_unmoved(batches, context).await?);
+                    return Ok(self.retreat(Hint::NoMoves, batches, context).await?);
                 }
                 outcome => outcome?,
             };
         }
         let statement = Statement::with_values(&self.fetch.sql, connection.engine());
-        connection.read(statement, Sink::new(self.schema(), batches)).await?;
+        let has_sent = Arc::new(AtomicBool::new(false));
+        let sink = Sink::new(self.schema(), batches.clone(), has_sent.clone());
+        match connection.read(statement, sink).await {
+            Err(Error::Unfit(_))
+                if !has_sent.load(Relaxed) && RemoteTable::of(unplaced).is_none() =>
+            {
+                drop(connection);
+                return Ok(self.retreat(Hint::OnlyScans, batches, context).await?);
+            }
+            outcome => outcome?,
+        }
         for upload in uploads {
             connection.run(&format!("DROP TABLE {}", upload.table.name)).await?;
         }
@@ -68,13 +81,29 @@ impl RemoteExec {
         Ok(())
     }
 
-    /// For rows that the database cannot hold, such as a NaN in MySQL.
-    async fn run_unmoved(
+    /// A plan can be older than the values from which SQLite's types were found.
+    async fn check_tables(&self) -> crate::Result<()> {
+        let mut scans = Vec::new();
+        self.fetch.unplaced.apply(|node| {
+            let table =
+                RemoteTable::of(node).filter(|it| it.database.server().engine == Engine::Sqlite);
+            scans.extend(table.map(|table| (table, node.schema().clone())));
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        for (table, columns) in scans {
+            table.check_current(&columns).await?;
+        }
+        Ok(())
+    }
+
+    /// Plans the same steps again, asking less of the databases.
+    async fn retreat(
         &self,
+        limit: Hint,
         batches: Sender<Result<RecordBatch>>,
         context: Arc<TaskContext>,
     ) -> Result<()> {
-        let plan = Hint::NoMoves.over((*self.fetch.unplaced).clone());
+        let plan = limit.over((*self.fetch.unplaced).clone());
         let plan = self.state.query_planner().create_physical_plan(&plan, &*self.state).await?;
         let mut rows = execute_in_order(plan, context)?;
         while let Some(batch) = rows.next().await

@@ -18,6 +18,8 @@ pub(super) enum Hint {
     InBulk(bool),
     /// For the plan that serves when rows turn out not to fit where they were to go.
     NoMoves,
+    /// For the one that serves when a database turns out not to manage its steps.
+    OnlyScans,
 }
 
 impl Hint {

@@ -91,6 +91,7 @@ struct Search {
     /// Otherwise a step runs in a database whenever its inputs are there.
     by_cost: bool,
     moves: bool,
+    only_scans: bool,
     in_bulk: bool,
 }
 
@@ -144,11 +145,13 @@ impl Search {
 
         // The outermost hint holds.
         let (mut by_cost, mut in_bulk, mut moves, mut is_forced) = (true, true, true, false);
+        let mut only_scans = false;
         for hint in hints.into_iter().rev() {
             match hint {
                 Hint::ByCost(is_on) => by_cost = is_on,
                 Hint::InBulk(is_on) => in_bulk = is_on,
                 Hint::NoMoves => moves = false,
+                Hint::OnlyScans => (moves, only_scans) = (false, true),
                 Hint::Move(target) => {
                     databases.extend(target);
                     is_forced = true;
@@ -158,7 +161,14 @@ impl Search {
 
         databases.sort_by(|a, b| a.name().cmp(b.name()));
         databases.dedup();
-        Ok(Some(Self { databases, open, by_cost: by_cost && !is_forced, moves, in_bulk }))
+        Ok(Some(Self {
+            databases,
+            open,
+            by_cost: by_cost && !is_forced,
+            moves,
+            only_scans,
+            in_bulk,
+        }))
     }
 
     fn costs(&self) -> Costs {
@@ -185,7 +195,7 @@ impl Search {
         let sizes = Vec::from_iter(inputs.iter().map(|input| &input.size));
         let (size, name) = (Size::of(plan, &sizes), step_name(plan));
         let (mut remote, mut refusal) = (Vec::from_iter(scan(plan)?), None);
-        for database in &self.databases {
+        for database in self.databases.iter().filter(|_| !self.only_scans) {
             let found = inputs.iter().map(|input| {
                 input.at(database).cloned().or_else(|| self.unasked_move(input, database))
             });

@@ -57,6 +57,9 @@ impl Engine {
             Class::Decimal(_, scale) => !self.is_mysql() || *scale <= 30,
             _ => true,
         };
+        if data_type.is_null() && keeping == Keeping::Stored {
+            return Ok(Class::Text);
+        }
         match Class::of(data_type).filter(holds) {
             Some(class) => Ok(class),
             None => unfit!("{self} lacks the type {data_type}"),

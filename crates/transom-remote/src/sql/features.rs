@@ -34,7 +34,7 @@ impl Feature {
     pub const COVARIANCE: Self        = Self("covariances",                    [   0,  NO,   NO,  NO]);
     pub const NULLS_FIRST: Self       = Self("NULLS FIRST",                    [   0,  NO,   NO, 330]);
     pub const FULL_JOIN: Self         = Self("FULL JOIN",                      [   0,  NO,   NO, 339]);
-    pub const CHECKED_INTEGERS: Self  = Self("errors for integer overflow",    [   0,   0,    0,  NO]);
+    pub const CHECKED_OVERFLOW: Self  = Self("errors for overflow",            [   0,   0,    0,  NO]);
 }
 
 impl Server {

@@ -120,7 +120,11 @@ impl Writer<'_> {
     }
 
     pub fn cast(&self, sql: &str, to: &DataType) -> Written {
-        Ok(format!("CAST({sql} AS {})", self.engine().type_name(self.class(to)?, to)))
+        Ok(match (self.engine(), self.class(to)?) {
+            // A scale would round values that the column gained since its own was found.
+            (Engine::Postgres, Class::Decimal(..)) => format!("CAST({sql} AS numeric)"),
+            (engine, class) => format!("CAST({sql} AS {})", engine.type_name(class, to)),
+        })
     }
 
     pub fn literal(&self, value: &ScalarValue) -> Written {
@@ -143,6 +147,10 @@ impl Writer<'_> {
             Value::Bytes(bytes) => Ok(format!("X'{}'", hex(&bytes))),
             Value::Text(text) if class == Class::Text => {
                 self.cast(&Statement::hole(&text), &data_type)
+            }
+            // A view is also read in other time zones.
+            Value::Text(ours) if is_strict && class == (Class::Timestamp { zoned: true }) => {
+                self.cast(&format!("'{ours}+00'"), &data_type)
             }
             Value::Text(ours) => self.cast(&format!("'{ours}'"), &data_type),
         }
@@ -208,8 +216,8 @@ impl Writer<'_> {
             if !matches!(divisor, Some(ScalarValue::Float64(Some(value))) if value > 0.0) {
                 return self.server.lacks("Transom's division, unless by a positive constant");
             }
-        } else if *result == DataType::Int64 {
-            self.server.needs(Feature::CHECKED_INTEGERS)?;
+        } else if *result != DataType::Int32 {
+            self.server.needs(Feature::CHECKED_OVERFLOW)?;
         }
         let symbol = match (operator, class) {
             (Operator::Modulo, Class::Float) => {
@@ -254,7 +262,14 @@ impl Writer<'_> {
             ("date_trunc", [_, moment], Some(unit))
                 if is_postgres && is_in_utc(&self.type_of(moment)?) =>
             {
-                self.cast(&format!("date_trunc('{unit}', {})", self.expr(moment)?), result)
+                let sql = match self.class_of(moment)? {
+                    Class::Timestamp { zoned: true } => format!(
+                        "date_trunc('{unit}', {} AT TIME ZONE 'UTC') AT TIME ZONE 'UTC'",
+                        self.expr(moment)?
+                    ),
+                    _ => format!("date_trunc('{unit}', {}::timestamp)", self.expr(moment)?),
+                };
+                self.cast(&sql, result)
             }
             _ => self.server.lacks(format_args!("Transom's {name}")),
         }

@@ -251,7 +251,9 @@ impl Select {
 
     fn join(self, other: Self, join: &Join) -> Written<Self> {
         use JoinType::*;
-        let (mut left, mut right) = (self.wrapped("l"), other.wrapped("r"));
+        let (a, b): (Vec<_>, Vec<_>) = join.on.iter().map(|(a, b)| (a, b)).unzip();
+        let mut left = self.with_keys_stored(&a, join.left.schema()).wrapped("l");
+        let mut right = other.with_keys_stored(&b, join.right.schema()).wrapped("r");
         let server = &left.server.clone();
         let equals = match join.null_equality {
             NullEquality::NullEqualsNull => Operator::IsNotDistinctFrom,
@@ -299,6 +301,19 @@ impl Select {
             other => return server.lacks(format_args!("this {other} join")),
         };
         Ok(Self { from: format!("{} {word} JOIN {} ON {on}", left.from, right.from), ..both })
+    }
+
+    /// MySQL and SQLite hash or index only a key that is a stored column, and otherwise compare
+    /// every pair of rows. A LIMIT makes them store the subquery.
+    fn with_keys_stored(self, keys: &[&Expr], schema: &DFSchema) -> Self {
+        let is_stored =
+            |key: &&Expr| self.writer(schema).expr(key).is_ok_and(|sql| !sql.contains('('));
+        match self.server.engine == Engine::Postgres
+            || (self.subqueries == 0 && keys.iter().all(is_stored))
+        {
+            true => self,
+            false => self.limited(0, None),
+        }
     }
 
     fn union(self, others: Vec<Self>) -> Written<Self> {

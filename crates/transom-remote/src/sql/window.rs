@@ -275,10 +275,10 @@ impl Writer<'_> {
         if span.months < 0 || (span.months > 0 && class != Class::Date) || micros > 1 << 58 {
             return Ok(None);
         }
-        let sql = if is_postgres {
-            self.literal(&ScalarValue::IntervalMonthDayNano(Some(span)))?
-        } else {
-            micros.to_string()
+        // Unlike a day, these are the same in every time zone.
+        let sql = match is_postgres {
+            true => format!("interval '{} months {micros} microseconds'", span.months),
+            false => micros.to_string(),
         };
         Ok(Some((sql, micros as f64)))
     }
@@ -297,6 +297,7 @@ impl Writer<'_> {
             }
             // Neither the offset nor the sign can then overflow.
             (_, Class::Integer) => format!("CAST({sql} AS decimal(30, 0))"),
+            (_, Class::Decimal(_, scale)) => format!("CAST({sql} AS decimal(65, {scale}))"),
             _ => sql.clone(),
         };
         if engine.is_mysql() && !key.has_nulls_lowest() {
