@@ -27,6 +27,7 @@ mod plan;
 mod simd;
 mod sorted;
 mod spill;
+mod stream;
 mod top;
 
 pub use answer::{Answer, ResultBatch};

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::column::Lane;
-use crate::{Context, Result};
+use crate::{Context, Result, stream};
 
 /// The rows that a loop handles at a time: a few arrays of them fit in the second-level cache.
 pub(crate) const BLOCK: usize = 4096;
@@ -60,9 +60,21 @@ impl Context {
         let total = lengths.iter().sum();
         let mut filled = Vec::with_capacity(total);
         let parts = split_mut(filled.spare_capacity_mut(), lengths.into_iter());
+        let is_large = stream::pays::<T>(total);
         // Each task clears its own part just before use. Clearing the whole vector first would
         // cost a pass over memory on one thread.
         self.map(parts.zip(items), |(part, item)| {
+            if is_large && part.len() <= 8 * BLOCK {
+                let mut cached = Vec::new();
+                cached.resize_with(part.len(), T::default);
+                work(item, &mut cached)?;
+                // SAFETY: the part is this task's, and the values move to it.
+                unsafe {
+                    stream::copy(&cached, part.as_mut_ptr().cast());
+                    cached.set_len(0);
+                }
+                return Ok(());
+            }
             part.fill_with(|| MaybeUninit::new(T::default()));
             // SAFETY: the line above initialised it.
             work(item, unsafe { part.assume_init_mut() })
@@ -150,9 +162,20 @@ pub(crate) struct Scatter<T> {
 // SAFETY: threads only write plain values through it, each to slots of its own.
 unsafe impl<T: Lane> Sync for Scatter<T> {}
 
+// SAFETY: it owns the values that it points to.
+unsafe impl<T: Lane> Send for Scatter<T> {}
+
 impl<T: Lane> Scatter<T> {
     pub(crate) fn new(length: usize) -> Self {
-        let mut slots = Vec::with_capacity(length);
+        Self::over(Vec::with_capacity(length), length)
+    }
+
+    /// One whose slots have all been written once.
+    pub(crate) fn filled(value: T, length: usize) -> Self {
+        Self::over(vec![value; length], length)
+    }
+
+    fn over(mut slots: Vec<T>, length: usize) -> Self {
         Self { start: slots.as_mut_ptr(), slots, length }
     }
 
@@ -166,7 +189,14 @@ impl<T: Lane> Scatter<T> {
     pub(crate) unsafe fn write_run(&self, first: usize, values: &[T]) {
         assert!(first + values.len() <= self.length);
         // SAFETY: in bounds by the assertion, and not shared by the caller's promise.
-        unsafe { self.start.add(first).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        unsafe {
+            match stream::pays::<T>(self.length) {
+                true => stream::copy(values, self.start.add(first)),
+                false => {
+                    self.start.add(first).copy_from_nonoverlapping(values.as_ptr(), values.len())
+                }
+            }
+        }
     }
 
     /// Writes each value to its slot, and calls `after` with the slot.
@@ -196,5 +226,26 @@ impl<T: Lane> Scatter<T> {
         // SAFETY: the caller's promise.
         unsafe { self.slots.set_len(self.length) };
         self.slots
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Scatter, cut};
+    use crate::Context;
+
+    #[test]
+    fn results_larger_than_the_cache_are_whole() {
+        let rows = 2_100_003;
+        let filled = Context::default().fill_blocks(rows, |block, values: &mut [usize]| {
+            values.iter_mut().zip(block).for_each(|(value, row)| *value += row);
+        });
+        let (filled, scatter) = (filled.unwrap(), Scatter::new(rows));
+        assert!(filled.iter().copied().eq(0..rows));
+        // SAFETY: there is one thread, and the runs cover all slots.
+        unsafe {
+            cut(0..rows, 4099).for_each(|run| scatter.write_run(run.start, &filled[run]));
+            assert!(scatter.finish() == filled);
+        }
     }
 }

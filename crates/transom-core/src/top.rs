@@ -47,7 +47,9 @@ impl Top {
             })?;
         let mut best = parts.swap_remove(0);
         parts.into_iter().for_each(|other| best.merge(other));
-        let thresholds = bucketed.ids.look_up(Reader::new(best.finish()));
+        let thresholds = best.finish();
+        let bounded = thresholds.iter().filter(|&&threshold| threshold < u64::MAX).count();
+        let thresholds = bucketed.ids.look_up(Reader::new(thresholds));
         let mut is_kept = first.zip(thresholds, |word, threshold| word <= threshold);
         if let Some(split) = &groups.split {
             let by_place = bitmap(&is_kept, groups.rows, context)?;
@@ -59,6 +61,12 @@ impl Top {
         }
         let mut rows = Marks::new(&is_kept, groups.rows, context)?.positions(context)?;
         rows.pop();
+        if rows.len() == bounded {
+            // Each group has kept one row, so neither its id nor its words matter any more.
+            let groups = Groups::of_ids(Reader::row_numbers(), bounded, bounded);
+            let words = vec![Reader::row_numbers().map(u64::from)];
+            return Ok(Some(Candidates { rows, groups, words }));
+        }
         let (count, kept) = (rows.len(), Reader::new(rows.clone()));
         let ids = kept.clone().look_up(groups.ids.clone()).stored(count, context)?;
         let words =

@@ -4,7 +4,7 @@ use arrow::datatypes::{
     DataType, Float16Type, IntervalDayTime, IntervalMonthDayNano, IntervalUnit, TimeUnit, i256,
 };
 
-use super::{Column, Reader};
+use super::{Column, Lane, Reader};
 use crate::{Context, Result};
 
 type Half = <Float16Type as arrow::datatypes::ArrowPrimitiveType>::Native;
@@ -68,16 +68,29 @@ impl Span {
 impl Column {
     /// The stored integers, of a type or a column that is [narrow](Self::narrow).
     pub(crate) fn integers(&self) -> Reader<i64> {
+        match self.data_type.primitive_width() {
+            Some(8) => self.native(),
+            _ => self.integers_as(|value| value),
+        }
+    }
+
+    /// Widens and converts [`integers`](Self::integers) in one pass.
+    pub(crate) fn integers_as<T: Lane>(
+        &self,
+        convert: impl Fn(i64) -> T + Copy + Send + Sync + 'static,
+    ) -> Reader<T> {
         match (&self.data_type, self.data_type.primitive_width()) {
-            (DataType::Boolean | DataType::Null, _) => self.truths().map(i64::from),
-            (DataType::UInt8, _) => self.native::<u8>().map(i64::from),
-            (DataType::UInt16, _) => self.native::<u16>().map(i64::from),
-            (DataType::UInt32, _) => self.native::<u32>().map(i64::from),
-            (_, Some(1)) => self.native::<i8>().map(i64::from),
-            (_, Some(2)) => self.native::<i16>().map(i64::from),
-            (_, Some(4)) => self.native::<i32>().map(i64::from),
-            (_, Some(16)) => self.native::<i128>().map(|value| value as i64),
-            _ => self.native::<i64>(),
+            (DataType::Boolean | DataType::Null, _) => {
+                self.truths().map(move |v| convert(v.into()))
+            }
+            (DataType::UInt8, _) => self.native::<u8>().map(move |v| convert(v.into())),
+            (DataType::UInt16, _) => self.native::<u16>().map(move |v| convert(v.into())),
+            (DataType::UInt32, _) => self.native::<u32>().map(move |v| convert(v.into())),
+            (_, Some(1)) => self.native::<i8>().map(move |v| convert(v.into())),
+            (_, Some(2)) => self.native::<i16>().map(move |v| convert(v.into())),
+            (_, Some(4)) => self.native::<i32>().map(move |v| convert(v.into())),
+            (_, Some(16)) => self.native::<i128>().map(move |v| convert(v as i64)),
+            _ => self.native::<i64>().map(convert),
         }
     }
 
@@ -120,7 +133,7 @@ impl Column {
             DataType::Float32 => return self.native::<f32>().map(f64::from),
             DataType::Float16 => return self.native::<Half>().map(f64::from),
             DataType::Decimal256(..) => self.native::<i256>().map(wide_to_float),
-            _ if is_narrow(&self.data_type) => self.integers().map(|value| value as f64),
+            _ if is_narrow(&self.data_type) => self.integers_as(|value| value as f64),
             _ => self.wide_integers().map(|value| value as f64),
         };
         match 10f64.powi(decimal_scale(&self.data_type).into()) {

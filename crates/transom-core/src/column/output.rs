@@ -8,7 +8,7 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 
 use super::{Column, Lane, Reader};
 use crate::parallel::{BLOCK, blocks, cut};
-use crate::simd::{collect, count_true, pack_bits};
+use crate::simd::{all, collect, count_true, pack_bits};
 use crate::{Context, Error, Result};
 
 /// A kernel's results for some consecutive rows.
@@ -27,11 +27,12 @@ impl<T: Lane> Block<T> {
         Self { values, present: None }
     }
 
-    /// Goes over `results` twice, because two simple loops vectorise where one would not.
+    /// Goes over `results` again and again, because simple loops vectorise where one would not.
     #[inline]
     pub(crate) fn collect(results: impl ExactSizeIterator<Item = Option<T>> + Clone) -> Self {
-        let present = collect(results.clone().map(|result| result.is_some()));
-        Self::new(collect(results.map(Option::unwrap_or_default)), present)
+        let flags = results.clone().map(|result| result.is_some());
+        let present = (!all(flags.clone())).then(|| collect(flags));
+        Self { values: collect(results.map(Option::unwrap_or_default)), present }
     }
 
     pub(crate) fn of(results: &[Option<T>]) -> Self {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Block, Lane, Output, Reader};
 use crate::parallel::Scatter;
@@ -13,7 +12,7 @@ pub(crate) struct Results<T> {
     values: Scatter<T>,
     rows: usize,
     /// Made when the first null appears.
-    present: OnceLock<Vec<AtomicBool>>,
+    present: OnceLock<Scatter<bool>>,
 }
 
 impl<T: Lane> Results<T> {
@@ -40,15 +39,15 @@ impl<T: Lane> Results<T> {
             }
         }
         let Some(present) = block.present else { return };
-        let all = self
-            .present
-            .get_or_init(|| vec![true; self.rows].into_iter().map(Into::into).collect());
-        for (chunk, flags) in
-            present.chunks(16).enumerate().filter(|(_, flags)| *flags != [true; 16])
-        {
-            for (index, &is) in (16 * chunk..).zip(flags) {
-                all[slots.map_or(rows.start + index, |slots| slots[index] as usize)]
-                    .store(is, Relaxed);
+        let all = self.present.get_or_init(|| Scatter::filled(true, self.rows));
+        let Some(slots) = slots else {
+            // SAFETY: the caller's promise.
+            return unsafe { all.write_run(rows.start, &present) };
+        };
+        for (slots, flags) in slots.chunks(16).zip(present.chunks(16)) {
+            if flags != [true; 16] {
+                // SAFETY: the caller's promise.
+                unsafe { all.write_each(slots, flags, drop) };
             }
         }
     }
@@ -56,11 +55,9 @@ impl<T: Lane> Results<T> {
     /// # Safety
     /// Every slot must have been written.
     pub(crate) unsafe fn finish(self, context: &Context) -> Result<Output<T>> {
-        let plain = |flags: Vec<AtomicBool>| -> Vec<bool> {
-            flags.into_iter().map(AtomicBool::into_inner).collect()
-        };
-        let present = self.present.into_inner().map(|flags| Reader::new(plain(flags)));
-        // SAFETY: the caller's promise.
-        Output::new(unsafe { self.values.finish() }, present, context)
+        // SAFETY: the caller's promise, and the flags were filled at the start.
+        let (values, present) =
+            unsafe { (self.values.finish(), self.present.into_inner().map(|all| all.finish())) };
+        Output::new(values, present.map(Reader::new), context)
     }
 }

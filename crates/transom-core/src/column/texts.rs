@@ -54,23 +54,23 @@ impl Texts {
         }
     }
 
-    pub(crate) fn read(&self, rows: Range<usize>) -> Vec<&[u8]> {
-        fn between<'a, O: ArrowNativeType>(
-            ends: &'a [O],
-            bytes: &'a [u8],
-        ) -> impl Iterator<Item = &'a [u8]> {
-            ends.windows(2).map(|pair| &bytes[pair[0].as_usize()..pair[1].as_usize()])
-        }
-        let mut texts = Vec::with_capacity(rows.len());
+    /// Calls `visit` with each text of `rows`, and its index among them.
+    #[inline(always)]
+    pub(crate) fn each(&self, rows: Range<usize>, mut visit: impl FnMut(usize, &[u8])) {
+        let mut first = 0;
         for (chunk, rows) in self.edges.pieces(rows) {
-            let ends = rows.start..=rows.end;
+            let (indices, ends) = (first..first + rows.len(), rows.start..=rows.end);
+            first = indices.end;
             match &self.chunks[chunk] {
-                Chunk::Small(all, bytes) => texts.extend(between(&all[ends], bytes)),
-                Chunk::Large(all, bytes) => texts.extend(between(&all[ends], bytes)),
-                Chunk::Views(views) => texts.extend(rows.map(|row| views.value(row))),
+                Chunk::Small(all, bytes) => each_between(&all[ends], bytes, indices, &mut visit),
+                Chunk::Large(all, bytes) => each_between(&all[ends], bytes, indices, &mut visit),
+                Chunk::Views(views) => {
+                    for (index, row) in indices.zip(rows) {
+                        visit(index, views.value(row));
+                    }
+                }
             }
         }
-        texts
     }
 
     /// Each text of up to 7 bytes as a word that compares as it does: the bytes, then the length.
@@ -94,6 +94,18 @@ impl Texts {
     #[inline(always)]
     pub(crate) fn is_long(word: u64) -> bool {
         word & 0xFF > 7
+    }
+}
+
+#[inline(always)]
+fn each_between<O: ArrowNativeType>(
+    ends: &[O],
+    bytes: &[u8],
+    indices: Range<usize>,
+    visit: &mut impl FnMut(usize, &[u8]),
+) {
+    for (index, (start, end)) in indices.zip(ends.iter().zip(&ends[1..])) {
+        visit(index, &bytes[start.as_usize()..end.as_usize()]);
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{Aggregate, Rows, Tree, reduce};
+use super::{Aggregate, Rows, Tree, reduce, reduce_by};
 use crate::frame::Frames;
 use crate::order::{SLICE, Slice};
 use crate::simd::vectorized;
@@ -44,11 +44,13 @@ impl<A: Aggregate> Carry<A> {
         let slices = frames.layout.slices(SLICE);
         let parts = slices.iter().filter_map(|slice| Some((slice.part_of()?.start, slice)));
         let tiles = context.map(parts, |(partition, slice)| {
-            let states = carry.states(rows, slice.rows.clone());
-            let mut tiles = Vec::with_capacity(states.len().div_ceil(tile));
-            vectorized!(for states in states.chunks(tile) {
-                tiles.push(reduce(rows.aggregate, states));
-            });
+            let (aggregate, span) = (rows.aggregate, slice.rows.clone());
+            let is_plain = rows.present.is_none() && carry.stand_ins.is_empty();
+            let tiles = if const { Rows::<A>::LIFTS_LATE } && is_plain {
+                tiles(aggregate, &rows.input.read(span), tile, |input| aggregate.lift(input))
+            } else {
+                tiles(aggregate, &carry.states(rows, span), tile, |state| state)
+            };
             Ok((partition, tiles))
         })?;
         let trees = context.map(tiles.chunk_by(|a, b| a.0 == b.0), |slices| {
@@ -105,4 +107,18 @@ impl<A: Aggregate> Carry<A> {
         let carried = start + tiles.start * self.tile..start + tiles.end * self.tile;
         (!tiles.is_empty()).then(|| (carried, tree.fold(tiles)))
     }
+}
+
+/// The state of each run of `size` items.
+fn tiles<A: Aggregate, I: Copy>(
+    aggregate: A,
+    items: &[I],
+    size: usize,
+    lift: impl Fn(I) -> A::State + Copy,
+) -> Vec<A::State> {
+    let mut tiles = Vec::with_capacity(items.len().div_ceil(size));
+    vectorized!(for items in items.chunks(size) {
+        tiles.push(reduce_by(aggregate, items, lift));
+    });
+    tiles
 }

@@ -114,11 +114,13 @@ pub(crate) fn fold_blocks<A: Aggregate, T: Lane>(
     let (frames, context) = (job.frames()?, job.context);
     let rows =
         Rows { input: job.gather(rows.input)?, present: job.gather_present(rows.present)?, ..rows };
-    if let Some(window) = frames.fixed.and_then(sliding::Window::new) {
-        return window.evaluate(&rows, &frames, finish, context);
-    }
     let marks = rows.present.as_ref().map(|is| Marks::new(is, job.rows(), context)).transpose()?;
     let carry = Carry::new(&rows, &frames, context)?;
+    if let Some(window) = frames.fixed.and_then(sliding::Window::new) {
+        return frames.layout.evaluate(window.slice_size(), context, &|slice| {
+            Ok(finish(&window.fold(&rows, &carry, slice), &window.count(slice, marks.as_ref())))
+        });
+    }
     frames.layout.evaluate(SLICE, context, &|slice| {
         let parts = frames.parts(slice);
         Ok(finish(
@@ -166,6 +168,10 @@ fn count_rows(parts: &[Bounds], present: Option<&Marks>) -> Vec<u32> {
 }
 
 impl<A: Aggregate> Rows<A> {
+    /// Whether states are so much larger than inputs that a loop had better lift each as it goes
+    /// than read an array of them. It can only if every row is present.
+    const LIFTS_LATE: bool = size_of::<A::State>() > 2 * size_of::<A::Input>();
+
     /// A state for each of `rows`: the empty one where a row is not present.
     pub(crate) fn lift(&self, rows: Range<usize>) -> Cow<'_, [A::State]> {
         let (aggregate, input) = (self.aggregate, self.input.read(rows.clone()));
@@ -185,26 +191,44 @@ impl<A: Aggregate> Rows<A> {
     }
 }
 
-/// Combines all the states. Several runs are combined side by side, so that none waits on another.
 #[inline(always)]
 fn reduce<A: Aggregate>(aggregate: A, states: &[A::State]) -> A::State {
+    reduce_by(aggregate, states, |state| state)
+}
+
+/// Combines the states of all the items. Several runs are combined side by side, so that none
+/// waits on another.
+#[inline(always)]
+fn reduce_by<A: Aggregate, I: Copy>(
+    aggregate: A,
+    items: &[I],
+    lift: impl Fn(I) -> A::State,
+) -> A::State {
     let mut totals = [aggregate.empty(); 8];
     let rest = if A::COMMUTATIVE {
         // Runs that take turns make whole vectors.
-        let (rounds, rest) = states.as_chunks::<8>();
+        let (rounds, rest) = items.as_chunks::<8>();
         for round in rounds {
-            totals = std::array::from_fn(|run| aggregate.combine(totals[run], round[run]));
+            for (total, &item) in totals.iter_mut().zip(round) {
+                *total = aggregate.combine(*total, lift(item));
+            }
         }
         rest
     } else {
-        let length = states.len() / totals.len();
+        let length = items.len() / totals.len();
         for index in 0..length {
             for (run, total) in totals.iter_mut().enumerate() {
-                *total = aggregate.combine(*total, states[run * length + index]);
+                *total = aggregate.combine(*total, lift(items[run * length + index]));
             }
         }
-        &states[totals.len() * length..]
+        &items[totals.len() * length..]
     };
-    let used = if rest.len() < states.len() { &totals[..] } else { &[] };
-    used.iter().chain(rest).fold(aggregate.empty(), |total, &state| aggregate.combine(total, state))
+    let mut total = aggregate.empty();
+    for &state in if rest.len() < items.len() { &totals[..] } else { &[] } {
+        total = aggregate.combine(total, state);
+    }
+    for &item in rest {
+        total = aggregate.combine(total, lift(item));
+    }
+    total
 }

@@ -12,16 +12,14 @@
 //!
 //! In a frame wider than a slice, a running one too, the middle is a carried state.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::carry::Carry;
-use super::{Aggregate, Finish, Operator, Rows, reduce};
-use crate::column::{Lane, Output, Reader};
-use crate::frame::Frames;
-use crate::order::{Piece, SLICE, Slice};
+use super::{Aggregate, Rows, reduce_by};
+use crate::order::{Marks, Piece, SLICE, Slice};
 use crate::parallel::cut;
-use crate::simd::vectorized;
-use crate::{Context, Result};
+use crate::simd::{append, vectorized};
 
 /// Up to this width it is faster to combine every row of each frame, since that vectorises.
 const NARROW: usize = 12;
@@ -42,42 +40,28 @@ impl Window {
         (self.last - self.first + 1) as usize
     }
 
-    pub(super) fn evaluate<A: Aggregate, T: Lane>(
-        self,
-        rows: &Rows<A>,
-        frames: &Frames,
-        finish: Finish<A::State, T>,
-        context: &Context,
-    ) -> Result<Output<T>> {
-        // Whole blocks, and enough of them that the overlap with the next slice is small.
-        let size = match self.width() {
+    /// Whole blocks, and enough of them that the overlap with the next slice is small.
+    pub(super) fn slice_size(self) -> usize {
+        match self.width() {
             width @ ..=SLICE => SLICE.max(3 * width).next_multiple_of(width),
             _ => SLICE,
-        };
-        let (carry, sizes) = (
-            Carry::new(rows, frames, context)?,
-            self.counter(rows.present.clone(), frames, context)?,
-        );
-        frames.layout.evaluate(size, context, &|slice| {
-            Ok(finish(&self.fold(rows, &carry, slice), &sizes(slice)))
-        })
+        }
     }
 
     /// Counts the rows that are present in each frame.
-    fn counter(
-        self,
-        present: Option<Reader<bool>>,
-        frames: &Frames,
-        context: &Context,
-    ) -> Result<impl Fn(&Slice) -> Vec<u32> + use<>> {
-        let aggregate = Operator { identity: 0, apply: u32::wrapping_add };
-        let ones =
-            present.map(|present| Rows { aggregate, input: present.map(u32::from), present: None });
-        let carry = ones.as_ref().map(|ones| Carry::new(ones, frames, context)).transpose()?;
-        Ok(move |slice: &Slice| match (&ones, &carry) {
-            (Some(ones), Some(carry)) => self.fold(ones, carry, slice),
-            _ => self.sizes(slice),
-        })
+    pub(super) fn count(self, slice: &Slice, present: Option<&Marks>) -> Vec<u32> {
+        let Some(marks) = present else { return self.sizes(slice) };
+        let before = |offset| marks.before_each(slice.rows.start as i64 + offset, slice.len());
+        let (starts, mut counts) = (before(self.first), before(self.last + 1));
+        vectorized!(for Piece { rows, partition } in slice.pieces() {
+            let (low, high) =
+                (marks.before(partition.start as u32), marks.before(partition.end as u32));
+            let indices = slice.indices(&rows);
+            for (count, &start) in counts[indices.clone()].iter_mut().zip(&starts[indices]) {
+                *count = (*count).max(low).min(high) - start.max(low).min(high);
+            }
+        });
+        counts
     }
 
     /// The number of rows in each frame.
@@ -118,52 +102,70 @@ impl Window {
             leaving: a..b,
             middle: b..c,
             entering: c..d,
-            delays: [delay(a, edges[0]), delay(c, edges[2])],
+            steps: Steps {
+                rows: rows.len(),
+                leaves_at: delay(a, edges[0]),
+                enters_at: delay(c, edges[2]),
+            },
         }
     }
 
-    fn fold<A: Aggregate>(self, rows: &Rows<A>, carry: &Carry<A>, slice: &Slice) -> Vec<A::State> {
+    pub(super) fn fold<A: Aggregate>(
+        self,
+        rows: &Rows<A>,
+        carry: &Carry<A>,
+        slice: &Slice,
+    ) -> Vec<A::State> {
+        let aggregate = rows.aggregate;
+        if const { Rows::<A>::LIFTS_LATE } && rows.present.is_none() {
+            let read = |span| rows.input.read(span);
+            return self.fold_items(rows, carry, slice, read, move |input| aggregate.lift(input));
+        }
+        self.fold_items(rows, carry, slice, |span| rows.lift(span), |state| state)
+    }
+
+    fn fold_items<'a, A: Aggregate, I: Copy + 'a>(
+        self,
+        rows: &Rows<A>,
+        carry: &Carry<A>,
+        slice: &Slice,
+        read: impl Fn(Range<usize>) -> Cow<'a, [I]>,
+        lift: impl Fn(I) -> A::State + Copy,
+    ) -> Vec<A::State> {
         let (aggregate, width) = (rows.aggregate, self.width());
-        let mut results = vec![aggregate.empty(); slice.len()];
-        let mut scratch = vec![aggregate.empty(); width.min(slice.len())];
+        let (mut results, mut scratch) = (Vec::with_capacity(slice.len()), Vec::new());
         let part = slice.part_of().and(slice.pieces().next());
         if let Some(piece) = part.as_ref().filter(|_| width > SLICE) {
-            let Parts { leaving, middle, entering, delays } =
+            let Parts { leaving, middle, entering, steps } =
                 self.parts(&piece.rows, &piece.partition);
-            let (ends, middle) =
-                ([leaving, entering].map(|end| rows.lift(end)), carry.fold(rows, slice, middle));
-            vectorized!(by_ends(
-                aggregate,
-                [&ends[0], &ends[1]],
-                middle,
-                delays,
-                &mut results,
-                &mut scratch
-            ));
+            let (ends, middle) = ([leaving, entering].map(read), carry.fold(rows, slice, middle));
+            let ends = [&*ends[0], &*ends[1]];
+            vectorized!(by_ends(aggregate, ends, lift, middle, steps, &mut results, &mut scratch));
             return results;
         }
-        let read = part.map_or(slice.rows.clone(), |piece| self.span(&piece));
-        let states = rows.lift(read.clone());
-        let states = |span: Range<usize>| &states[span.start - read.start..span.end - read.start];
-        vectorized!(for Piece { rows, partition } in slice.pieces() {
-            if width <= NARROW {
+        let span = part.map_or(slice.rows.clone(), |piece| self.span(&piece));
+        let items = read(span.clone());
+        let items = |part: Range<usize>| &items[part.start - span.start..part.end - span.start];
+        if width <= NARROW {
+            results.resize(slice.len(), aggregate.empty());
+            vectorized!(for Piece { rows, partition } in slice.pieces() {
                 for offset in self.first..=self.last {
                     let shifted = |row: usize| clip(row as i64 + offset, &partition);
                     let from = shifted(rows.start)..shifted(rows.end);
                     let to = clip(from.start as i64 - offset, &rows)..rows.end;
-                    for (result, &state) in results[slice.indices(&to)].iter_mut().zip(states(from))
-                    {
-                        *result = aggregate.combine(*result, state);
+                    for (result, &item) in results[slice.indices(&to)].iter_mut().zip(items(from)) {
+                        *result = aggregate.combine(*result, lift(item));
                     }
                 }
-                continue;
-            }
+            });
+            return results;
+        }
+        vectorized!(for Piece { rows, partition } in slice.pieces() {
             for block in cut(rows, width) {
-                let Parts { leaving, middle, entering, delays } = self.parts(&block, &partition);
-                let middle = reduce(aggregate, states(middle));
-                let (ends, results) =
-                    ([states(leaving), states(entering)], &mut results[slice.indices(&block)]);
-                by_ends(aggregate, ends, middle, delays, results, &mut scratch);
+                let Parts { leaving, middle, entering, steps } = self.parts(&block, &partition);
+                let middle = reduce_by(aggregate, items(middle), lift);
+                let ends = [items(leaving), items(entering)];
+                by_ends(aggregate, ends, lift, middle, steps, &mut results, &mut scratch);
             }
         });
         results
@@ -179,50 +181,75 @@ struct Parts {
     leaving: Range<usize>,
     middle: Range<usize>,
     entering: Range<usize>,
-    /// The steps before the first row leaves, and enters. Those lie before the partition's start.
-    delays: [usize; 2],
+    steps: Steps,
 }
 
+struct Steps {
+    rows: usize,
+    /// The steps before the first row leaves, and enters. Those lie before the partition's start.
+    leaves_at: usize,
+    enters_at: usize,
+}
+
+/// Appends the state of each frame of a block to `results`.
 #[inline(always)]
-fn by_ends<A: Aggregate>(
+fn by_ends<A: Aggregate, I: Copy>(
     aggregate: A,
-    [leaving, entering]: [&[A::State]; 2],
+    [leaving, entering]: [&[I]; 2],
+    lift: impl Fn(I) -> A::State + Copy,
     middle: A::State,
-    [leaves_at, enters_at]: [usize; 2],
-    results: &mut [A::State],
-    scratch: &mut [A::State],
+    Steps { rows, leaves_at, enters_at }: Steps,
+    results: &mut Vec<A::State>,
+    scratch: &mut Vec<A::State>,
 ) {
-    let onwards = |mut total, states: &[A::State], totals: &mut [A::State]| {
-        let (scanned, rest) = totals.split_at_mut(states.len());
-        for (slot, &state) in scanned.iter_mut().zip(states) {
-            total = aggregate.combine(total, state);
-            *slot = total;
-        }
-        rest.fill(total);
-    };
+    let first = results.len();
     if leaving.is_empty() {
-        results[..=enters_at].fill(middle);
-        return onwards(middle, entering, &mut results[enters_at + 1..]);
+        results.resize(first + enters_at + 1, middle);
+        let mut total = middle;
+        append(
+            results,
+            entering.iter().map(
+                #[inline(always)]
+                move |&item| {
+                    total = aggregate.combine(total, lift(item));
+                    total
+                },
+            ),
+        );
+        return results.resize(first + rows, results[results.len() - 1]);
     }
     let (mut suffix, mut prefix) = (middle, aggregate.empty());
-    let prefixes = &mut scratch[..results.len() - enters_at - 1];
-    let (suffixes, rest) = results[leaves_at..].split_at_mut(leaving.len());
+    scratch.resize(scratch.len().max(2 * rows), prefix);
+    let (suffixes, prefixes) = scratch[..2 * rows].split_at_mut(rows);
+    let (backs, aheads) = (&mut suffixes[leaves_at..], &mut prefixes[enters_at + 1..]);
+    let (backs, rest) = backs.split_at_mut(leaving.len());
     rest.fill(middle);
     // Each scan waits on its own last step, so one loop runs both in the time of one.
     let paired = leaving.len().min(entering.len());
     let alone = leaving.len() - paired;
-    let backwards = suffixes[alone..].iter_mut().zip(&leaving[alone..]).rev();
-    for ((back, &earlier), (ahead, &later)) in backwards.zip(prefixes.iter_mut().zip(entering)) {
-        (suffix, prefix) = (aggregate.combine(earlier, suffix), aggregate.combine(prefix, later));
+    let backwards = backs[alone..].iter_mut().zip(&leaving[alone..]).rev();
+    for ((back, &earlier), (ahead, &later)) in backwards.zip(aheads.iter_mut().zip(entering)) {
+        suffix = aggregate.combine(lift(earlier), suffix);
+        prefix = aggregate.combine(prefix, lift(later));
         (*back, *ahead) = (suffix, prefix);
     }
-    for (back, &earlier) in suffixes[..alone].iter_mut().zip(leaving).rev() {
-        suffix = aggregate.combine(earlier, suffix);
+    for (back, &earlier) in backs[..alone].iter_mut().zip(leaving).rev() {
+        suffix = aggregate.combine(lift(earlier), suffix);
         *back = suffix;
     }
-    onwards(prefix, &entering[paired..], &mut prefixes[paired..]);
-    results[..leaves_at].fill(suffix);
-    for (result, &prefix) in results[enters_at + 1..].iter_mut().zip(&*prefixes) {
-        *result = aggregate.combine(*result, prefix);
+    for (ahead, &later) in aheads.iter_mut().zip(entering).skip(paired) {
+        prefix = aggregate.combine(prefix, lift(later));
+        *ahead = prefix;
     }
+    aheads[entering.len()..].fill(prefix);
+    suffixes[..leaves_at].fill(suffix);
+    results.extend_from_slice(&suffixes[..=enters_at]);
+    let joined = suffixes[enters_at + 1..].iter().zip(&*aheads);
+    append(
+        results,
+        joined.map(
+            #[inline(always)]
+            |(&suffix, &prefix)| aggregate.combine(suffix, prefix),
+        ),
+    );
 }

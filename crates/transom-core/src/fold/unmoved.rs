@@ -59,6 +59,9 @@ type Table<A> = Vec<(<A as Aggregate>::State, u32)>;
 struct Scanner<'a, A: Aggregate> {
     rows: &'a Rows<A>,
     groups: &'a Groups,
+    /// Whether rows stand where they did in the input. In a bucket that depends on a hash, so no
+    /// rounding may depend on it.
+    is_in_place: bool,
 }
 
 pub(super) fn evaluate<A: Aggregate, T: Lane>(
@@ -71,7 +74,7 @@ pub(super) fn evaluate<A: Aggregate, T: Lane>(
     if let Some(split) = &groups.split {
         return by_bucket(job, rows, split, scan, finish);
     }
-    let scanner = Scanner { rows: &rows, groups };
+    let scanner = Scanner { rows: &rows, groups, is_in_place: true };
     let mut segments = groups.segments();
     let Scan::Running { backwards, .. } = scan else {
         let tables = context.map(segments, |segment| Ok(scanner.reduce(segment)))?;
@@ -122,7 +125,7 @@ fn by_bucket<A: Aggregate, T: Lane>(
         let first = groups.start as u32;
         let groups =
             &Groups::of_ids(split.ids.clone().map(move |id| id - first), groups.len(), job.rows());
-        let scanner = Scanner { rows: &rows, groups };
+        let scanner = Scanner { rows: &rows, groups, is_in_place: false };
         // SAFETY: buckets do not overlap.
         let write = |rows, block| unsafe { results.write(rows, None, block) };
         if let Scan::Running { .. } = scan {
@@ -199,13 +202,27 @@ impl<A: Aggregate> Scanner<'_, A> {
         for block in blocks(segment) {
             let (states, weights) =
                 (self.rows.lift(block.clone()), self.rows.weights(block.clone()));
-            if let [only] = &mut table[..] {
-                let total =
-                    vectorized!((reduce(self.rows.aggregate, &states), weights.iter().sum()));
-                *only = self.join(*only, total, false);
+            let total = |rows: Range<usize>| {
+                let (states, weights) = (&states[rows.clone()], &weights[rows]);
+                vectorized!((reduce(self.rows.aggregate, states), weights.iter().sum()))
+            };
+            if self.is_in_place
+                && let [only] = &mut table[..]
+            {
+                *only = self.join(*only, total(0..block.len()), false);
                 continue;
             }
             let ids = self.groups.ids.read(block);
+            // In a run of one group, each row would wait for the one before to reach the table.
+            if self.is_in_place && ids.iter().take(64).all(|&id| id == ids[0]) {
+                let mut end = 0;
+                for run in ids.chunk_by(|a, b| a == b) {
+                    let entry = &mut table[run[0] as usize];
+                    end += run.len();
+                    *entry = self.join(*entry, total(end - run.len()..end), false);
+                }
+                continue;
+            }
             for (index, (&id, row)) in
                 ids.iter().zip(states.iter().copied().zip(weights)).enumerate()
             {

@@ -215,6 +215,7 @@ impl<W: Weighted> Aggregate for Decay<W> {
         Run::default()
     }
 
+    #[inline(always)]
     fn lift(self, (first, time): (f64, i64)) -> Run<W> {
         Run { first, rest: W::default(), factor: 1.0, times: (time, time), has_rows: true }
     }

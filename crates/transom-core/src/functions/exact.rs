@@ -12,7 +12,7 @@ use crate::Result;
 use crate::column::{Column, Lane, Output, Reader, is_narrow, wide_to_float};
 use crate::fold::{Rows, fold};
 use crate::job::Job;
-use crate::keys::{integer_word, word_extent, word_integer};
+use crate::simd::vectorized;
 
 /// A total that no 2^63 values of any exact type overflow: `high * 2^128 + low`.
 #[derive(Clone, Copy, Default)]
@@ -112,8 +112,13 @@ fn sums_fit(job: &Job, column: &Column, values: &Reader<i64>) -> Result<bool> {
     if column.data_type().primitive_width() <= Some(4) {
         return Ok(true);
     }
-    let words = values.clone().map(integer_word);
-    let (low, high) = word_extent(&words, &column.present(), job.rows(), job.context)?;
-    let fits = |word| word_integer(word).checked_mul(job.rows() as i64).is_some();
-    Ok(fits(low) && fits(high))
+    let limit = i64::MAX / job.rows().max(1) as i64;
+    let are_small = |values: &[i64]| {
+        vectorized!(values.iter().fold(0, |bits, value| bits | (value ^ value >> 63))) < limit
+    };
+    // What lies under a null is mostly small too, and so need not be masked.
+    let masked = values.clone().or(column.present(), 0);
+    job.context.all_blocks(job.rows(), |block| {
+        are_small(&values.read(block.clone())) || are_small(&masked.read(block))
+    })
 }

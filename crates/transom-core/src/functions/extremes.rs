@@ -148,8 +148,10 @@ fn extreme(job: &Job, flip: Flip) -> Result<Column> {
             other => least(job, words, present, value)?.into_floats(other, context),
         };
     }
-    let Some(integers) = column.narrow(context)? else { return value_at_extreme(job, 0, flip) };
-    let words = integers.map(move |value| integer_word(value) ^ flip);
+    if column.narrow(context)?.is_none() {
+        return value_at_extreme(job, 0, flip);
+    }
+    let words = column.integers_as(move |value| integer_word(value) ^ flip);
     least(job, words, present, move |word| word_integer(word ^ flip))?
         .into_integers(job.result_type, context)
 }

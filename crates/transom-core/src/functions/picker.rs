@@ -237,8 +237,9 @@ impl Picker {
     fn fetch(&self, rows: Range<usize>, choices: &[Choice]) -> Block<i64> {
         let is_row = |choice: &Choice| *choice < UNKNOWN;
         let filler = choices.iter().copied().find(is_row).unwrap_or(0);
-        let positions =
-            collect(choices.iter().map(|choice| if is_row(choice) { *choice } else { filler }));
+        let positions = collect(
+            choices.iter().map(move |choice| if is_row(choice) { *choice } else { filler }),
+        );
         let mut values = self.values.handles.fetch(&positions);
         let mut present = collect(choices.iter().map(is_row));
         if let Some(are_values) = &self.values.present {

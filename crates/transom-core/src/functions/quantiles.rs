@@ -180,7 +180,7 @@ fn each_frame<const CURSORS: usize, T: Lane>(
 /// The index at or below `fraction` of the way through `size` values, and the share of a step left.
 #[inline(always)]
 fn locate(fraction: f64, size: usize) -> (usize, f64) {
-    let exact = fraction * (size - 1) as f64;
+    let exact = fraction * f64::from(size as u32 - 1);
     (exact as u32 as usize, exact - f64::from(exact as u32))
 }
 

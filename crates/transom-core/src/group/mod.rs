@@ -3,6 +3,7 @@
 //! Which id a group gets may vary from run to run, so no result may depend on it. How many ids
 //! there are depends on the data alone.
 
+mod hash;
 mod places;
 mod split;
 mod table;
@@ -10,15 +11,15 @@ mod text;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 pub(crate) use places::{Places, Tally};
 pub(crate) use split::{Bucket, Split};
 pub(crate) use text::group_texts;
 
-use crate::column::{Column, Lane, Reader, Texts};
+use crate::column::{Column, Lane, Reader, Texts, is_narrow};
 use crate::keys::{number_words, split_dictionary, word_extent};
-use crate::parallel::{BLOCK, blocks, cut};
+use crate::parallel::{BLOCK, cut};
 use crate::simd::extent;
 use crate::{Context, Result};
 
@@ -75,7 +76,11 @@ impl Groups {
         }
         let (low, high) = word_extent(&words, &present, rows, context)?;
         if is_dense((low, high)) {
-            let ids = words.map(move |word| word.wrapping_sub(low) as u32);
+            // An integer and its word differ only in their highest bit.
+            let ids = match is_narrow(key.data_type()) {
+                true => key.integers_as(move |value| (value as u32).wrapping_sub(low as u32)),
+                false => words.map(move |word| word.wrapping_sub(low) as u32),
+            };
             return Ok(Self::of_ids(ids, (high - low) as usize + 1, rows).with_nulls(present));
         }
         match high.checked_add(1).or(low.checked_sub(1)) {
@@ -115,16 +120,19 @@ impl Groups {
     fn examples(&self, context: &Context) -> Result<Vec<u32>> {
         let examples: Vec<AtomicU32> = context.fill_blocks(self.count, |_, _| {})?;
         let (groups, rows) = self.by_bucket(Reader::row_numbers(), context)?;
-        context.map(blocks(0..self.rows), |block| {
+        let found = AtomicUsize::new(0);
+        // Few groups are all met in the first blocks.
+        context.all_blocks(self.rows, |block| {
+            let mut new = 0;
             for (&id, &row) in groups.ids.read(block.clone()).iter().zip(rows.read(block).iter()) {
                 // Writing only once leaves the threads' caches in peace.
-                if examples[id as usize].load(Relaxed) == 0 {
-                    examples[id as usize].store(row, Relaxed);
-                }
+                let example = &examples[id as usize];
+                new +=
+                    usize::from(example.load(Relaxed) == 0 && example.swap(row + 1, Relaxed) == 0);
             }
-            Ok(())
+            found.fetch_add(new, Relaxed) + new < self.count
         })?;
-        Ok(examples.into_iter().map(AtomicU32::into_inner).collect())
+        Ok(examples.into_iter().map(|example| example.into_inner() - 1).collect())
     }
 
     /// The groups and a column with their rows in the order of the split, if there is one.

@@ -3,14 +3,13 @@
 //! Open addressing with linear probing. A thread claims a slot by swapping its word in, and numbers
 //! all the slots that it claimed in a block at once, so threads rarely touch the same counter.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicU32, AtomicU64};
 
-use super::Groups;
+use super::{Groups, hash};
 use crate::column::Reader;
 use crate::parallel::{BLOCK, blocks};
-use crate::simd::collect;
+use crate::simd::vectorized;
 use crate::{Context, Result};
 
 /// All zeros is an empty slot. The word 0 therefore lives apart, in the last slot.
@@ -31,93 +30,56 @@ struct Table {
 
 /// Gives each distinct word an id.
 pub(super) fn number(words: &Reader<u64>, rows: usize, context: &Context) -> Result<Groups> {
-    let table = Table::for_rows(rows, context)?;
+    let mut table = Table::new(rows.min((context.threads() + 4) * BLOCK), context)?;
     let mut is_done = vec![false; rows.div_ceil(BLOCK)];
+    let attempt = |table: &Table, block, ids: &mut [u32]| {
+        table.has_room(ids.len()) && table.number(&words.read(block), ids)
+    };
     let tasks = blocks(0..rows).zip(&mut is_done).map(|task| (task.0.len(), task));
     let mut ids = context.fill(tasks, |(block, is_done), ids| {
-        *is_done = table.has_room(ids.len()) && table.number(&words.read(block), ids);
+        *is_done = attempt(&table, block, ids);
         Ok(())
     })?;
-    let count = table.finish(words, 0, &mut ids, is_done, context)?;
-    Ok(Groups::of_ids(Reader::new(ids), count, rows))
-}
-
-/// Numbers the words from row `first` on, and returns how many are distinct.
-pub(super) fn number_into(
-    words: &Reader<u64>,
-    first: usize,
-    ids: &mut [u32],
-    context: &Context,
-) -> Result<usize> {
-    let is_done = vec![false; ids.len().div_ceil(BLOCK)];
-    Table::for_rows(ids.len(), context)?.finish(words, first, ids, is_done, context)
-}
-
-/// A hash of 32 bits.
-#[inline(always)]
-pub(super) fn mix(word: u64, seed: u64) -> u64 {
-    let hash = (word ^ seed ^ word >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    (hash ^ hash >> 29).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32
+    // The blocks that found no room are tried again, in a larger table.
+    loop {
+        let tasks = blocks(0..rows).zip(ids.chunks_mut(BLOCK)).zip(&mut is_done);
+        let waiting: Vec<_> = tasks.filter(|(_, is_done)| !**is_done).collect();
+        let Some(((middle, _), _)) = waiting.get(waiting.len() / 2) else { break };
+        table = table.grown(&words.read(middle.clone()), waiting.len(), context)?;
+        context.map(waiting, |((block, ids), is_done)| {
+            *is_done = attempt(&table, block, ids);
+            Ok(())
+        })?;
+    }
+    Ok(Groups::of_ids(Reader::new(ids), table.count.into_inner() as usize, rows))
 }
 
 impl Table {
-    /// A table that is two thirds full when it holds `room` words.
+    /// A table that is at most two thirds full when it holds `room` words. A small one can afford
+    /// to be emptier, so that nearly every word is at home.
     fn new(room: usize, context: &Context) -> Result<Self> {
+        let slots = (room + room / 2).max((3 * room).min(1 << 18));
         Ok(Self {
-            slots: context.fill_blocks(room + room / 2 + 2, |_, _| {})?,
-            seed: RandomState::new().hash_one(0),
+            slots: context.fill_blocks(slots + 2, |_, _| {})?,
+            seed: hash::random_seed(),
             count: AtomicU32::new(0),
             room: AtomicIsize::new(room as isize),
         })
-    }
-
-    fn for_rows(rows: usize, context: &Context) -> Result<Self> {
-        Self::new(rows.min((context.threads() + 4) * BLOCK), context)
-    }
-
-    /// Numbers the blocks that are not done yet, growing as it must. Returns the number of ids.
-    fn finish(
-        mut self,
-        words: &Reader<u64>,
-        first: usize,
-        ids: &mut [u32],
-        mut is_done: Vec<bool>,
-        context: &Context,
-    ) -> Result<usize> {
-        let rows = first..first + ids.len();
-        loop {
-            let tasks = blocks(rows.clone()).zip(ids.chunks_mut(BLOCK)).zip(&mut is_done);
-            let waiting = context.map(
-                tasks.filter(|(_, is_done)| !**is_done),
-                |((block, ids), is_done)| {
-                    *is_done =
-                        self.has_room(ids.len()) && self.number(&words.read(block.clone()), ids);
-                    Ok((!*is_done).then_some(block))
-                },
-            )?;
-            let waiting: Vec<_> = waiting.into_iter().flatten().collect();
-            let Some(middle) = waiting.get(waiting.len() / 2) else {
-                return Ok(self.count.into_inner() as usize);
-            };
-            self = self.grown(&words.read(middle.clone()), waiting.len(), context)?;
-        }
     }
 
     fn has_room(&self, words: usize) -> bool {
         self.room.load(Relaxed) >= words as isize
     }
 
-    /// Where the search for each word starts.
-    fn homes(&self, words: &[u64]) -> Vec<u32> {
-        let (seed, last) = (self.seed, self.slots.len() as u64 - 1);
-        let home = move |word| if word == 0 { last } else { (mix(word, seed) * last) >> 32 };
-        collect(words.iter().map(move |&word| home(word) as u32))
+    /// Where the search for a word starts.
+    fn home(&self, word: u64) -> usize {
+        hash::home(hash::of_word(word, self.seed), self.slots.len() - 1) as usize
     }
 
     /// The slot of `word`, and whether this call claimed it.
     #[inline]
-    fn find_or_claim(&self, word: u64, home: u32) -> (&Slot, bool) {
-        let (mut index, last) = (home as usize, self.slots.len() - 1);
+    fn find_or_claim(&self, word: u64) -> (&Slot, bool) {
+        let (mut index, last) = (self.home(word), self.slots.len() - 1);
         if word == 0 {
             let slot = &self.slots[last];
             return (slot, slot.word.load(Relaxed) == 0 && slot.word.swap(1, Relaxed) == 0);
@@ -145,29 +107,25 @@ impl Table {
         if self.room.try_update(Relaxed, Relaxed, promise).is_err() {
             return false;
         }
-        let (homes, slots) = (self.homes(words), self.slots.as_slice());
-        // Most words are at home. The others are set aside without a branch, so that the loads of
-        // many rows overlap.
-        let (mut others, mut count) = (vec![0u16; words.len() + 1], 0);
-        for (index, (id, (&word, &home))) in
-            ids.iter_mut().zip(words.iter().zip(&homes)).enumerate()
-        {
-            let slot = &slots[home as usize];
-            let (found, number) = (slot.word.load(Relaxed), slot.number.load(Relaxed));
-            *id = number.wrapping_sub(1);
-            others[count] = index as u16;
-            count += usize::from((found != word) | (number == 0) | (word == 0));
-        }
         let (mut claimed, mut unnumbered) = (Vec::new(), Vec::new());
-        for index in others[..count].iter().map(|&index| usize::from(index)) {
-            let (slot, is_new) = self.find_or_claim(words[index], homes[index]);
-            claimed.extend(is_new.then_some(slot));
-            unnumbered.push((index, slot));
+        for ((words, ids), first) in words.chunks(64).zip(ids.chunks_mut(64)).zip((0..).step_by(64))
+        {
+            let mut away = self.at_home(words, ids);
+            while away != 0 {
+                let index = away.trailing_zeros() as usize;
+                away &= away - 1;
+                let (slot, is_new) = self.find_or_claim(words[index]);
+                claimed.extend(is_new.then_some(slot));
+                match slot.number.load(Relaxed) {
+                    0 => unnumbered.push((first + index, slot)),
+                    number => ids[index] = number - 1,
+                }
+            }
         }
         self.room.fetch_add(promised - claimed.len() as isize, Relaxed);
         let first_id = self.count.fetch_add(claimed.len() as u32, Relaxed);
         for (number, slot) in (first_id + 1..).zip(claimed) {
-            slot.number.store(number, Relaxed);
+            slot.number.store(number, Release);
         }
         // Every thread numbers its own slots before it waits for another's.
         for (index, slot) in unnumbered {
@@ -179,11 +137,37 @@ impl Table {
         true
     }
 
+    /// Finds the ids of up to 64 words that are at home, as most are, and returns a bit for each of
+    /// the others. One loop would take twice as long as these three, since fewer loads would overlap.
+    fn at_home(&self, words: &[u64], ids: &mut [u32]) -> u64 {
+        #[inline(always)]
+        fn look_up(slots: &[Slot], seed: u64, words: &[u64], ids: &mut [u32]) -> u64 {
+            for (id, &word) in ids.iter_mut().zip(words) {
+                *id = hash::home(hash::of_word(word, seed), slots.len());
+            }
+            let mut found = [0; 64];
+            for (id, found) in ids.iter_mut().zip(&mut found) {
+                // A slot that has a number has its word, so it is not taken for that of the word 0.
+                let slot = &slots[*id as usize];
+                (*id, *found) = (slot.number.load(Acquire), slot.word.load(Relaxed));
+            }
+            let mut away = 0;
+            for (index, (id, (word, found))) in
+                ids.iter_mut().zip(words.iter().zip(&found)).enumerate()
+            {
+                away |= u64::from((word != found) | (*id == 0)) << index;
+                *id = id.wrapping_sub(1);
+            }
+            away
+        }
+        vectorized!(look_up(&self.slots[..self.slots.len() - 1], self.seed, words, ids))
+    }
+
     /// A table with the same ids, and room for the words that `waiting` blocks like `sample` hold.
     fn grown(self, sample: &[u64], waiting: usize, context: &Context) -> Result<Self> {
         let count = self.count.load(Relaxed) as usize;
-        let known = sample.iter().zip(self.homes(sample)).filter(|&(&word, home)| {
-            let probed = self.slots[home as usize..].iter().map(|slot| slot.word.load(Relaxed));
+        let known = sample.iter().filter(|&&word| {
+            let probed = self.slots[self.home(word)..].iter().map(|slot| slot.word.load(Relaxed));
             probed.take_while(|&found| found != 0).any(|found| found == word)
         });
         let known = known.count();
@@ -197,14 +181,11 @@ impl Table {
         let mut grown = Self { seed: self.seed, ..Self::new(room.min(most), context)? };
         let last = self.slots.len() - 1;
         context.map(blocks(0..self.slots.len()), |block| {
-            let used = block.filter(|&index| self.slots[index].number.load(Relaxed) != 0);
-            let word =
-                |index: usize| if index == last { 0 } else { self.slots[index].word.load(Relaxed) };
-            let (old, words): (Vec<&Slot>, Vec<u64>) =
-                used.map(|i| (&self.slots[i], word(i))).unzip();
-            for ((old, &word), home) in old.iter().zip(&words).zip(grown.homes(&words)) {
-                let (slot, _) = grown.find_or_claim(word, home);
-                slot.number.store(old.number.load(Relaxed), Relaxed);
+            for (index, old) in block.clone().zip(&self.slots[block]) {
+                if let number @ 1.. = old.number.load(Relaxed) {
+                    let word = if index == last { 0 } else { old.word.load(Relaxed) };
+                    grown.find_or_claim(word).0.number.store(number, Relaxed);
+                }
             }
             Ok(())
         })?;

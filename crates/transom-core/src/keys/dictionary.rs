@@ -26,7 +26,7 @@ pub(crate) fn split_dictionary(column: &Column) -> Option<(Reader<u32>, Column)>
         return None;
     }
     let keys = Column::new(key_type.as_ref().clone(), keys);
-    let mut codes = keys.integers().map(|code| code as u32);
+    let mut codes = keys.integers_as(|code| code as u32);
     if dictionaries.len() > 1 {
         codes = codes.zip(keys.per_chunk(firsts), u32::wrapping_add);
     }

@@ -57,7 +57,7 @@ pub(crate) fn number_words(column: &Column, context: &Context) -> Result<Option<
             let lengths = Column::of(Arc::new(Decimal128Array::from(nanos)));
             Some(order_words(&lengths, context)?)
         }
-        _ => column.narrow(context)?.map(|integers| integers.map(integer_word)),
+        _ => column.narrow(context)?.map(|_| column.integers_as(integer_word)),
     })
 }
 

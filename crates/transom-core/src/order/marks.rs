@@ -1,9 +1,11 @@
 //! A set of positions that can count its members in any range in constant time.
 
-use std::sync::Arc;
+use std::array::from_fn;
+use std::sync::{Arc, LazyLock};
 
 use crate::column::{Reader, bitmap};
 use crate::parallel::cut;
+use crate::simd::vectorized;
 use crate::{Context, Result};
 
 #[derive(Clone)]
@@ -40,6 +42,27 @@ impl Marks {
     pub(crate) fn before(&self, position: u32) -> u32 {
         let word = position as usize / 64;
         self.before[word] + (self.words[word] & ((1 << (position % 64)) - 1)).count_ones()
+    }
+
+    /// [`before`](Self::before) for `count` positions from `first` on, which may lie past either end.
+    pub(crate) fn before_each(&self, first: i64, count: usize) -> Vec<u32> {
+        static BELOW: LazyLock<[[u8; 8]; 256]> = LazyLock::new(|| {
+            from_fn(|byte| from_fn(|bit| (byte & ((1 << bit) - 1)).count_ones() as u8))
+        });
+        let (below, start) = (&*BELOW, first.clamp(0, self.rows as i64) as usize);
+        let mut counts = vec![0; count + 64];
+        let (strides, _) = counts[(-first).clamp(0, count as i64) as usize..].as_chunks_mut::<64>();
+        let word = |index: usize| u128::from(self.words.get(index).copied().unwrap_or(0));
+        let mut total = self.before(start as u32);
+        vectorized!(for (index, stride) in (start / 64..).zip(strides) {
+            let bits = ((word(index + 1) << 64 | word(index)) >> (start % 64)) as u64;
+            for (counts, byte) in stride.as_chunks_mut().0.iter_mut().zip(bits.to_le_bytes()) {
+                *counts = below[usize::from(byte)].map(|below| total + u32::from(below));
+                total += byte.count_ones();
+            }
+        });
+        counts.truncate(count);
+        counts
     }
 
     /// The marked positions in order, then the number of rows.

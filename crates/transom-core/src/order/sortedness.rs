@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::column::Reader;
 use crate::group::Groups;
-use crate::parallel::blocks;
+use crate::parallel::{blocks, cut};
 use crate::simd::{collect, count_true, vectorized};
 use crate::{Context, Result};
 
@@ -22,6 +22,10 @@ impl Sortedness {
     pub(crate) fn of(groups: &Groups, words: &[Reader<u64>], context: &Context) -> Result<Self> {
         if words.is_empty() {
             return Ok(Self::Sorted);
+        }
+        // A split leaves no id unused.
+        if groups.split.is_some() && groups.count == groups.rows {
+            return Ok(Self::Strict);
         }
         let any_tie = AtomicBool::new(false);
         let sorted = context.all_blocks(groups.rows, |block| {
@@ -72,8 +76,13 @@ impl Sortedness {
 
     fn within_groups(groups: &Groups, words: &Reader<u64>, context: &Context) -> Result<Self> {
         let unsorted = AtomicBool::new(false);
+        // With nearly as many groups as rows, a second table would take too much memory.
+        let segments = match groups.count > groups.rows / 2 {
+            true => cut(0..groups.rows, groups.rows).collect(),
+            false => groups.segments(),
+        };
         // For each segment: whether it has a tie, and each group's first and last word.
-        let segments = context.map(groups.segments(), |segment| {
+        let segments = context.map(segments, |segment| {
             let (mut any_tie, mut seen) = (false, Vec::new());
             for block in blocks(segment).take_while(|_| !unsorted.load(Relaxed)) {
                 seen.resize(groups.count, NONE_SEEN);
@@ -91,14 +100,17 @@ impl Sortedness {
         if unsorted.into_inner() {
             return Ok(Self::Unsorted);
         }
-        let (mut order, mut latest) = (Self::Strict, vec![None; groups.count]);
-        for (any_tie, seen) in segments {
-            order = order.min(Self::given(false, any_tie));
-            for (latest, (first, last)) in latest.iter_mut().zip(seen) {
-                if (first, last) != NONE_SEEN {
-                    order = order.min(Self::given(Some(first) < *latest, Some(first) == *latest));
-                    *latest = Some(last);
+        let mut order = Self::given(false, segments.iter().any(|(any_tie, _)| *any_tie));
+        let mut tables = segments.into_iter().map(|(_, seen)| seen);
+        let mut latest = tables.next().unwrap_or_default();
+        for table in tables {
+            for (earlier, seen) in
+                latest.iter_mut().zip(table).filter(|(_, seen)| *seen != NONE_SEEN)
+            {
+                if *earlier != NONE_SEEN {
+                    order = order.min(Self::given(seen.0 < earlier.1, seen.0 == earlier.1));
                 }
+                *earlier = seen;
             }
         }
         Ok(order)

@@ -20,7 +20,7 @@ use crate::job::Job;
 use crate::keys::sort_words;
 use crate::order::{Bounds, SLICE, Slice, Sorter};
 use crate::parallel::blocks;
-use crate::simd::vectorized;
+use crate::simd::{dispatch, vectorized};
 use crate::{Context, Result, SortKey};
 
 /// How many frames' width of rows share a sort. More means less overlap, but sparser sets.
@@ -198,7 +198,12 @@ impl<'a> Sweep<'a> {
                 copies.clear();
                 copies.resize(if self.sorted.distinct { span.rows.len() } else { 0 }, 0);
                 left.start = run.end;
-                vectorized!(self.slide(run, &span, &mut copies, members, &mut visit))?;
+                // As arguments these are known not to alias, and so their fields stay in registers.
+                dispatch(
+                    (&mut *members, &span),
+                    #[inline(always)]
+                    |(members, span)| self.slide(run, span, &mut copies, members, &mut visit),
+                )?;
             }
         }
         Ok(())
@@ -218,16 +223,15 @@ impl<'a> Sweep<'a> {
             Set { members, span, present: self.present.as_deref(), copies, size: 0, changed: true };
         let mut held = [const { 0..0 }; 3];
         let is_simple = self.parts.len() == 1;
+        let is_plain = is_simple && set.present.is_none() && set.copies.is_empty();
+        let Bounds { starts, ends } = &self.parts[0];
         for block in blocks(run) {
             self.sorted.context.check_cancelled()?;
-            let indices = self.slice.indices(&block);
-            let frames = self.parts[0].starts[indices.clone()]
-                .iter()
-                .zip(&self.parts[0].ends[indices.clone()]);
-            for ((position, index), (&start, &end)) in block.zip(indices).zip(frames) {
-                let frame = start as usize - first..end as usize - first;
+            let (mut row, mut indices) = (block.start - first, self.slice.indices(&block));
+            while let Some(index) = indices.next() {
+                let frame = starts[index] as usize - first..ends[index] as usize - first;
                 if is_simple && frame == (held[0].start + 1..held[0].end + 1) && !frame.is_empty() {
-                    // By far the commonest step, so it is spared the loops below.
+                    // By far the commonest step, so it is spared the loops of a change.
                     set.remove(held[0].start);
                     set.add(held[0].end);
                     held[0] = frame;
@@ -238,8 +242,23 @@ impl<'a> Sweep<'a> {
                         frames.map(|frame| frame.start - first..frame.end - first),
                     );
                 }
-                let changed = std::mem::take(&mut set.changed);
-                visit(set.members, Visit { span, row: position - first, size: set.size, changed })?;
+                let (size, changed) = (set.size, std::mem::take(&mut set.changed));
+                visit(set.members, Visit { span, row, size, changed })?;
+                row += 1;
+                if !is_plain || size == 0 {
+                    continue;
+                }
+                // While every row is a member, a run of such steps needs no bookkeeping at all.
+                let steps = steady_steps(&starts[index..indices.end], &ends[index..indices.end]);
+                let places = |from: usize| &span.places[from - span.first..][..steps];
+                for (&leaving, &entering) in places(held[0].start).iter().zip(places(held[0].end)) {
+                    set.members.remove(leaving as usize, span);
+                    set.members.add(entering as usize, span);
+                    visit(set.members, Visit { span, row, size, changed: true })?;
+                    row += 1;
+                }
+                held[0] = held[0].start + steps..held[0].end + steps;
+                indices.start += steps;
             }
         }
         Ok(())
@@ -266,6 +285,15 @@ impl<'a> Sweep<'a> {
         )?;
         Ok(Block::of(&answers))
     }
+}
+
+/// How many frames after the first each lie one row further on than the one before.
+#[inline(always)]
+fn steady_steps(starts: &[u32], ends: &[u32]) -> usize {
+    let later = (1..).zip(starts[1..].iter().zip(&ends[1..]));
+    later
+        .take_while(|&(step, (&start, &end))| (start, end) == (starts[0] + step, ends[0] + step))
+        .count()
 }
 
 /// The rows in the frame, as members.

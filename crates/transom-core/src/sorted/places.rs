@@ -4,6 +4,7 @@
 //! ended: a quantile moves little from one frame to the next, so most searches take no step.
 
 use super::{Members, Span};
+use crate::simd::BitFinder;
 
 /// A count of level `i` covers `1 << LEVELS[i]` words.
 const LEVELS: [u32; 2] = [5, 10];
@@ -11,8 +12,10 @@ const LEVELS: [u32; 2] = [5, 10];
 /// Searches that lie far apart each use a cursor of their own.
 pub(crate) struct PlaceSet<const CURSORS: usize = 1> {
     words: Vec<u64>,
+    /// A level is empty if its one count would cover everything.
     counts: [Vec<u32>; 2],
     cursors: [Cursor; CURSORS],
+    finder: BitFinder,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +38,7 @@ impl<const CURSORS: usize> Members for PlaceSet<CURSORS> {
         self.words.resize(words, 0);
         for (counts, level) in self.counts.iter_mut().zip(LEVELS) {
             counts.clear();
-            counts.resize((words >> level) + 1, 0);
+            counts.resize(if words >> level > 0 { (words >> level) + 1 } else { 0 }, 0);
         }
         self.cursors.fill(Cursor::default());
     }
@@ -57,6 +60,7 @@ impl<const CURSORS: usize> PlaceSet<CURSORS> {
             words: Vec::new(),
             counts: Default::default(),
             cursors: [Cursor::default(); CURSORS],
+            finder: BitFinder::new(),
         }
     }
 
@@ -65,7 +69,9 @@ impl<const CURSORS: usize> PlaceSet<CURSORS> {
         let word = place / 64;
         self.words[word] ^= 1 << (place % 64);
         for (counts, level) in self.counts.iter_mut().zip(LEVELS) {
-            counts[word >> level] = counts[word >> level].wrapping_add_signed(change);
+            if let Some(count) = counts.get_mut(word >> level) {
+                *count = count.wrapping_add_signed(change);
+            }
         }
         for cursor in &mut self.cursors {
             cursor.passed = cursor
@@ -102,7 +108,7 @@ impl<const CURSORS: usize> PlaceSet<CURSORS> {
             at = self.seek(at, before);
             self.cursors[cursor] = at;
         }
-        64 * at.word + nth_bit(self.words[at.word], (before - at.passed) as u32)
+        64 * at.word + self.finder.nth(self.words[at.word], (before - at.passed) as u32)
     }
 
     /// The member after `place`, if it is in the same word.
@@ -118,8 +124,9 @@ impl<const CURSORS: usize> PlaceSet<CURSORS> {
         let size = |word: usize| self.words[word].count_ones() as usize;
         // The words and the members of each block that starts at `word`, or ends there.
         let blocks = |word: usize, back: usize| {
-            let levels =
-                (0..LEVELS.len()).rev().filter(move |&i| word.trailing_zeros() >= LEVELS[i]);
+            let levels = (0..LEVELS.len())
+                .rev()
+                .filter(move |&i| word.trailing_zeros() >= LEVELS[i] && !self.counts[i].is_empty());
             levels
                 .map(move |i| (1 << LEVELS[i], self.counts[i][(word >> LEVELS[i]) - back] as usize))
         };
@@ -140,17 +147,4 @@ impl<const CURSORS: usize> PlaceSet<CURSORS> {
     pub(crate) fn iter(&mut self, size: usize) -> impl Iterator<Item = usize> {
         (0..size).map(|before| self.nth(before))
     }
-}
-
-/// The index of the set bit that has `before` set bits below it.
-#[inline(always)]
-fn nth_bit(word: u64, mut before: u32) -> usize {
-    let mut index = 0;
-    for width in [32, 16, 8, 4, 2, 1] {
-        let count = (word >> index & ((1 << width) - 1)).count_ones();
-        let is_above = u32::from(before >= count).wrapping_neg();
-        before -= count & is_above;
-        index += width & is_above;
-    }
-    index as usize
 }

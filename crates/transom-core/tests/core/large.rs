@@ -284,6 +284,32 @@ fn very_many_groups_agree() {
 }
 
 #[test]
+fn groups_of_one_row_agree() {
+    rounds(1, |rng| {
+        let mut table = Table::new(1 << 19);
+        let key = table.add(integers((0..table.rows as i64).map(|row| row * 1_000_003)));
+        let score = table.add(Column::random(rng, &Int32, table.rows, 1000, Spread::Wide));
+        let window = Window { partition_by: vec![key], order_by: vec![any_direction(rng, score)] };
+        let rank = call(pick(rng, &["rank", "cume_dist"]), &[], &window);
+        check(rng, &table, vec![rank]);
+    });
+}
+
+/// Runs of any length, so that some blocks start in a long one and go on through short ones.
+#[test]
+fn groups_that_come_in_runs_agree() {
+    rounds(2, |rng| {
+        let mut run = || repeat_n(rng.i64(0..40), pick(rng, &[1, 2, 63, 64, 700, 5000]));
+        let ids: Vec<_> = (0..45).flat_map(|_| run()).collect();
+        let mut table = Table::new(ids.len());
+        let partition_by = vec![table.add(integers(ids.into_iter()))];
+        let window = Window { partition_by, order_by: Vec::new() };
+        let calls = probes(rng, &mut table, &window);
+        check(rng, &table, calls);
+    });
+}
+
+#[test]
 fn one_long_series_shifts_by_any_count() {
     rounds(2, |rng| {
         let mut table = Table::new(70_000);
