@@ -179,8 +179,11 @@ impl Frames {
     }
 
     /// About the most positions that lie between a row of a large partition and the far ends of its
-    /// frame. It is read at the first row of each slice.
+    /// frame. Unless it is fixed, it is read at the first row of each slice.
     pub(crate) fn reach(&self) -> usize {
+        if let Some((first, last)) = self.fixed {
+            return self.layout.rows().min(((last + 1).max(0) - first.min(0)) as usize);
+        }
         let slices = self.layout.slices(SLICE);
         let reaches = slices.iter().filter(|slice| slice.part_of().is_some()).map(|slice| {
             let (frame, row) = (self.bounds(&slice.first_row()).get(0), slice.rows.start);

@@ -130,9 +130,14 @@ impl Index {
             |&slot: &u32| u64::from(self.places[slot as usize].partition) << 32 | u64::from(slot);
         let mut tagged: Vec<_> = slots.iter().map(tag).collect();
         tagged.sort_unstable();
+        // Appended rows are mostly in order, and this check reads their places without jumping.
+        let is_ordered =
+            slots.is_sorted() && slots.is_sorted_by_key(|&slot| self.places[slot as usize].order());
         for rows in tagged.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
             // In ascending order, no row moves one that was put in before it.
-            rows.sort_unstable_by_key(|&tag| self.places[tag as u32 as usize].order());
+            if !is_ordered {
+                rows.sort_unstable_by_key(|&tag| self.places[tag as u32 as usize].order());
+            }
             let (id, mut is_last) = ((rows[0] >> 32) as u32, false);
             for slot in rows.iter().map(|&tag| tag as u32) {
                 let length = self.partitions[id as usize].slots.len();
