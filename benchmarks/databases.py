@@ -1,11 +1,12 @@
 """Times each placement of some queries on real servers, and pulling a table beside other tools.
 
 It starts the servers that the tests use. The peers read PostgreSQL through ADBC and ConnectorX,
-and the faster of those counts. A run that takes longer than --patience is stopped.
+and the faster of those counts. A plan is run up to four times, for --patience seconds.
 """
 
 import argparse
 import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -54,7 +55,7 @@ def measure(url: str, query: str, results: multiprocessing.Queue) -> None:
     db.register("t", db.table("source.trades"))
     db.register("few", pa.table({"region": [1, 2], "name": ["north", "south"]}))
     results.put(None)
-    for _ in range(2):
+    for _ in range(4):
         results.put(seconds(lambda: db.sql(query).to_arrow()))
 
 
@@ -62,9 +63,10 @@ def best(server: servers.Server, query: str, patience: float) -> float:
     context = multiprocessing.get_context("spawn")
     results, times = context.Queue(), [float("inf")]
     process = context.Process(target=measure, args=(server.url, query, results))
+    os.sync()
     process.start()
     results.get()
-    process.join(2 * patience)
+    process.join(patience)
     while not results.empty():
         times.append(results.get())
     assert not process.exitcode, "the query failed"
@@ -114,7 +116,7 @@ def main() -> None:
     starts = {"pg": servers.postgresql, "my": servers.mariadb, "lite": servers.sqlite}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--patience", type=float, default=6, help="seconds for one run")
+    parser.add_argument("--patience", type=float, default=10, help="seconds for a plan's runs")
     parser.add_argument("--only", nargs="+", choices=starts, default=list(starts))
     options = parser.parse_args()
     for name in options.only:

@@ -1,6 +1,7 @@
 //! `transom.connect` and `transom.Session`.
 
 use std::path::PathBuf;
+use std::sync::Once;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -21,6 +22,7 @@ pub fn connect(
     memory: Option<Bound<PyAny>>,
     threads: Option<i64>,
 ) -> PyResult<Session> {
+    reuse_large_blocks();
     let memory = memory.map(|size| transom::parse_size(&size.to_string()));
     let options = Options {
         memory: memory.transpose().map_err(error)?,
@@ -29,6 +31,15 @@ pub fn connect(
         ..Options::default()
     };
     call(py, || transom::Session::with_options(options)).map(Session)
+}
+
+/// The allocator would return a large block to the system at once, and the next query then spend
+/// a fifth of its time getting it back. This leaves it the few seconds that a small block has.
+fn reuse_large_blocks() {
+    use libmimalloc_sys::{mi_option_arena_purge_immediate_size, mi_option_set};
+    static ONCE: Once = Once::new();
+    // SAFETY: it stores one number, a size in KiB.
+    ONCE.call_once(|| unsafe { mi_option_set(mi_option_arena_purge_immediate_size, 1 << 30) });
 }
 
 /// Named tables, and the threads and memory that queries over them share.

@@ -116,6 +116,15 @@ def test_costs_decide_unless_they_are_switched_off(db, large):
     assert runs_window(db, "SELECT rank() OVER (ORDER BY sum(id)) FROM pg.large GROUP BY day")
 
 
+def test_sqlites_values_say_whether_a_join_keeps_few_rows(db):
+    numbers = "SELECT n AS id, n % 50 AS part FROM generate_series(1, 400000) AS t(n)"
+    db.sql(numbers).store("lite.parts")
+    query = "SELECT sum(id) FROM lite.parts JOIN wanted USING (part) GROUP BY name"
+    for count, is_sent in ((1, True), (50, False)):
+        db.register("wanted", pa.table({"part": range(count), "name": ["a"] * count}))
+        assert ("join" in places(db, query)[0][1]) == is_sent
+
+
 def test_rows_move_only_where_they_are_allowed_to(db, pg, large):
     query = "SELECT name, sum(id) FROM pg.large JOIN few USING (part) GROUP BY name"
     reader = transom.connect()

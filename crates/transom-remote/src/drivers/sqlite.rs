@@ -19,6 +19,9 @@ use crate::sql::{Engine, Server, Statement};
 use crate::table::{Column, Description};
 use crate::{Error, Result};
 
+/// The rows in which distinct values are counted.
+const SAMPLE: f64 = 10_000.0;
+
 struct Sqlite {
     connection: Arc<Mutex<rusqlite::Connection>>,
     interrupt: InterruptHandle,
@@ -129,10 +132,21 @@ impl Connection for Sqlite {
             Vec::from_iter(declared.into_iter().map(|[name, kind]| Declared::new(name, &kind)));
         let probes = Vec::from_iter(declared.iter().map(Declared::probe)).join(", ");
         let sql = format!("SELECT count(*), {probes} FROM {} AS t", table.sql(Engine::Sqlite));
+        let counts =
+            Vec::from_iter(declared.iter().map(|it| format!("count(DISTINCT {})", it.sql)));
+        let first_rows = format!("SELECT * FROM {} LIMIT {SAMPLE}", table.sql(Engine::Sqlite));
+        let sample = format!("SELECT {} FROM ({first_rows}) AS t", counts.join(", "));
         self.blocking(move |connection| {
+            let counts =
+                |row: &rusqlite::Row| (0..declared.len()).map(|index| row.get(index)).collect();
+            let counts: Vec<f64> = connection.query_row(&sample, [], counts)?;
             let describe = |row: &rusqlite::Row| {
                 let columns = declared.iter().zip(1..).map(|(column, index)| {
-                    Ok(column.holding(&row.get::<_, Option<String>>(index)?.unwrap_or_default()))
+                    let kinds = row.get::<_, Option<String>>(index)?.unwrap_or_default();
+                    // Only values that keep recurring have probably all been seen.
+                    let distinct =
+                        Some(counts[index - 1]).filter(|count| (2.0..SAMPLE / 5.0).contains(count));
+                    Ok(Column { distinct, ..column.holding(&kinds) })
                 });
                 Ok(Description {
                     rows: row.get(0)?,

@@ -46,7 +46,7 @@ const POSTGRES: Rates =
 const MYSQL: Rates =
     Rates { window: 3000.0, sort: 600.0, group: 300.0, join: 300.0, fetch: 70.0, load: 700.0 };
 const SQLITE: Rates =
-    Rates { window: 1500.0, sort: 500.0, group: 500.0, join: 300.0, fetch: 40.0, load: 250.0 };
+    Rates { window: 1500.0, sort: 500.0, group: 500.0, join: 80.0, fetch: 40.0, load: 250.0 };
 
 fn rates(place: Option<&Database>) -> &'static Rates {
     place.map_or(&TRANSOM, |it| [&POSTGRES, &MYSQL, &MYSQL, &SQLITE][it.server().engine as usize])
