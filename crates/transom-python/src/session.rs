@@ -1,7 +1,6 @@
 //! `transom.connect` and `transom.Session`.
 
 use std::path::PathBuf;
-use std::sync::Once;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -36,10 +35,8 @@ pub fn connect(
 /// The allocator would return a large block to the system at once, and the next query then spend
 /// a fifth of its time getting it back. This leaves it the few seconds that a small block has.
 fn reuse_large_blocks() {
-    use libmimalloc_sys::{mi_option_arena_purge_immediate_size, mi_option_set};
-    static ONCE: Once = Once::new();
-    // SAFETY: it stores one number, a size in KiB.
-    ONCE.call_once(|| unsafe { mi_option_set(mi_option_arena_purge_immediate_size, 1 << 30) });
+    let kibibytes = 1 << 30;
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, kibibytes);
 }
 
 /// Named tables, and the threads and memory that queries over them share.
